@@ -1,0 +1,3 @@
+//! The search for sequences that break something.
+
+#![forbid(unsafe_code)]

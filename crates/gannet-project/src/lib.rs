@@ -1,0 +1,3 @@
+//! Compilers, artifacts and source maps.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Terminal text, the output folder and Foundry tests.
+
+#![forbid(unsafe_code)]

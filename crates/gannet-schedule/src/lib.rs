@@ -1,0 +1,3 @@
+//! Directed scheduling over an abstract graph.
+
+#![forbid(unsafe_code)]

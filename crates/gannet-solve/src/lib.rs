@@ -1,0 +1,3 @@
+//! Bit-vector terms, answered by a SAT solver.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,5 @@
+//! The command line: parse, call, print.
+
+#![forbid(unsafe_code)]
+
+fn main() {}
