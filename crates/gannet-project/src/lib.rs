@@ -1,3 +1,50 @@
 //! Compilers, artifacts and source maps.
+//!
+//! [`load`] turns whatever a user names (a Solidity file, a project folder, an artifact or bare bytecode)
+//! into a [`Project`]: a list of [`Contract`]s, each with an ABI and its [`Code`]. Code knows which
+//! source each instruction came from, where that can be known.
 
 #![forbid(unsafe_code)]
+#![allow(unused_variables, dead_code)]
+
+mod code;
+mod contract;
+mod error;
+mod project;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+pub use code::{Check, Code, Instruction, Jump, Link, Operation};
+pub use contract::{Contract, Kind, selector};
+pub use error::{Error, Result};
+pub use project::Project;
+pub use semver::Version;
+pub use source::{Definition, Location, SourceFile};
+
+/// What the user said about how to load a target.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// `--solc`: the compiler to run.
+    pub solc: Option<PathBuf>,
+    /// `--solc-version`: the compiler version, whatever pragmas and projects say.
+    pub solc_version: Option<Version>,
+    /// `--abi`: an ABI for bytecode that has none beside it.
+    pub abi: Option<PathBuf>,
+    /// `--runtime-code`: runtime code to go with the target's deploy code.
+    pub runtime_code: Option<PathBuf>,
+    /// `--trust-project`: whether to run a compiler at a path that the project names.
+    pub trust_project: bool,
+    /// Never contact the compiler download host, as with `GANNET_NO_DOWNLOAD=1`. npm is still used.
+    pub no_download: bool,
+}
+
+/// Loads a Solidity file, a project folder, an artifact or bytecode.
+pub fn load(target: &Path, options: &Options) -> Result<Project> {
+    todo!()
+}
+
+/// An executable that answers `--version` and `--standard-json` as this version of solc does.
+pub fn solc_executable(version: &Version, options: &Options) -> Result<PathBuf> {
+    todo!()
+}
