@@ -4,7 +4,7 @@ use alloy_primitives::{Address, B256, Bytes, Log, U256, keccak256};
 use revm::primitives::hardfork::SpecId;
 use serde::{Deserialize, Serialize};
 
-use crate::Tracer;
+use crate::{Status, Tracer};
 
 /// The rules that stay fixed for a whole campaign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,31 +88,6 @@ pub struct Envelope {
     pub blob_hashes: Vec<B256>,
     /// Accounts and slots that start warm.
     pub access_list: Vec<(Address, Vec<U256>)>,
-}
-
-/// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Status {
-    /// `STOP`, `RETURN` or `SELFDESTRUCT`.
-    Success,
-    /// `REVERT`, or a call that could not start for lack of funds or depth.
-    Revert,
-    /// The designated invalid opcode, `0xfe`.
-    Invalid,
-    /// Gas ran out.
-    OutOfGas,
-    /// Any other exceptional halt: a bad jump, the stack's limits, a write in a static call.
-    Halt,
-    /// The host stopped the whole transaction. No contract can catch this.
-    Aborted,
-}
-
-impl Status {
-    /// Whether the call's effects stand.
-    #[inline]
-    pub fn is_success(self) -> bool {
-        self == Self::Success
-    }
 }
 
 /// The result of a transaction.

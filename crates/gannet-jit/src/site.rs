@@ -1,6 +1,7 @@
 //! Probe sites: the instructions whose outcome is reported to the search.
 
 use alloy_primitives::U256;
+use revm::bytecode::opcode::*;
 use revm::interpreter::instructions::i256::i256_cmp;
 
 /// An instruction that decides something. Both tiers report it from the same operands.
@@ -43,6 +44,18 @@ pub enum Test {
 }
 
 impl Test {
+    /// The test that `opcode` makes. `SUB` and `XOR` are zero exactly when theirs holds.
+    pub(crate) fn of_opcode(opcode: u8) -> Option<Self> {
+        match opcode {
+            EQ | SUB | XOR => Some(Self::Equal),
+            LT => Some(Self::Less),
+            GT => Some(Self::Greater),
+            SLT => Some(Self::SignedLess),
+            SGT => Some(Self::SignedGreater),
+            _ => None,
+        }
+    }
+
     /// The outcome for these operands.
     #[inline]
     pub fn holds(self, left: &U256, right: &U256) -> bool {
@@ -73,7 +86,6 @@ impl Arithmetic {
     /// Whether the exact result lies outside the type. Bits above the type's width are ignored in the
     /// operands, because solc cleans them lazily.
     pub fn wraps(self, left: U256, right: U256) -> bool {
-        use revm::bytecode::opcode::{ADD, EXP, MUL};
         let (left_negative, left) = self.sign_and_magnitude(left);
         let (negative, magnitude) = if self.opcode == EXP {
             (left_negative && right.bit(0), left.checked_pow(right))
@@ -109,7 +121,6 @@ impl Arithmetic {
 #[cfg(test)]
 mod tests {
     use alloy_primitives::I256;
-    use revm::bytecode::opcode::{ADD, EXP, MUL, SUB};
 
     use super::*;
 
