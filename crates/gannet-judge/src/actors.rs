@@ -1,0 +1,76 @@
+//! Who sends calls.
+
+use alloy_primitives::{Address, U256, address};
+
+/// The wei that every actor starts with. Sums of all of it still fit 128 bits.
+pub const ACTOR_FUNDS: U256 = U256::from_limbs([0, 1 << 36, 0, 0]);
+
+/// How far an actor is trusted, and what it can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// It deployed the contract and is trusted with it.
+    Deployer,
+    /// An honest user.
+    User,
+    /// An attacker that can be called back, and call from there.
+    AttackerContract,
+    /// An attacker without code.
+    AttackerAccount,
+}
+
+impl Role {
+    /// Whether it is one of the cooperating attackers.
+    #[inline]
+    pub fn is_attacker(self) -> bool {
+        matches!(self, Self::AttackerContract | Self::AttackerAccount)
+    }
+}
+
+/// A sender of calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Actor {
+    /// Its name in reports, which is also a Solidity identifier.
+    pub name: &'static str,
+    /// Its address.
+    pub address: Address,
+    /// Its role.
+    pub role: Role,
+}
+
+/// The sender of the constructor.
+pub const DEPLOYER: Address = address!("d0d0d0d0d0d0d0d0d0d0d0d0d0d0d0d0d0d0d001");
+pub(crate) const USER: Address = address!("b0b0b0b0b0b0b0b0b0b0b0b0b0b0b0b0b0b0b001");
+pub(crate) const SECOND_USER: Address = address!("b1b1b1b1b1b1b1b1b1b1b1b1b1b1b1b1b1b1b102");
+pub(crate) const ATTACKER: Address = address!("a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a101");
+/// `tx.origin` of the calls that attacker contracts send.
+pub const ATTACKER_ORIGIN: Address = address!("e1e1e1e1e1e1e1e1e1e1e1e1e1e1e1e1e1e1e101");
+
+/// Every actor. No address starts with a zero, so no small number names one.
+pub const ACTORS: [Actor; 9] = {
+    const fn actor(name: &'static str, address: Address, role: Role) -> Actor {
+        Actor { name, address, role }
+    }
+    [
+        actor("attacker", ATTACKER, Role::AttackerContract),
+        actor("attacker2", address!("a2a2a2a2a2a2a2a2a2a2a2a2a2a2a2a2a2a2a202"), Role::AttackerContract),
+        actor("attacker3", address!("a3a3a3a3a3a3a3a3a3a3a3a3a3a3a3a3a3a3a303"), Role::AttackerContract),
+        actor("attacker4", address!("a4a4a4a4a4a4a4a4a4a4a4a4a4a4a4a4a4a4a404"), Role::AttackerContract),
+        actor("attackerEoa", ATTACKER_ORIGIN, Role::AttackerAccount),
+        actor("attackerEoa2", address!("e2e2e2e2e2e2e2e2e2e2e2e2e2e2e2e2e2e2e202"), Role::AttackerAccount),
+        actor("user", USER, Role::User),
+        actor("user2", SECOND_USER, Role::User),
+        actor("deployer", DEPLOYER, Role::Deployer),
+    ]
+};
+
+/// The role of the actor at `address`.
+#[inline]
+pub fn role_of(address: Address) -> Option<Role> {
+    ACTORS.iter().find(|actor| actor.address == address).map(|actor| actor.role)
+}
+
+/// `tx.origin` of a transaction from `sender`.
+#[inline]
+pub fn origin_of(sender: Address) -> Address {
+    if role_of(sender) == Some(Role::AttackerContract) { ATTACKER_ORIGIN } else { sender }
+}
