@@ -62,6 +62,10 @@ impl Contract {
             format!("{}:{}", self.source_name, self.name)
         }
     }
+
+    pub(crate) fn codes(&self) -> impl Iterator<Item = &Code> {
+        self.deploy.iter().chain(&self.runtime)
+    }
 }
 
 /// A function's selector. Use this in place of `Function::selector`: a function recovered from bytecode

@@ -3,15 +3,31 @@
 //! [`load`] turns whatever a user names (a Solidity file, a project folder, an artifact or bare bytecode)
 //! into a [`Project`]: a list of [`Contract`]s, each with an ABI and its [`Code`]. Code knows which
 //! source each instruction came from, where that can be known.
+//!
+//! Sources take the long way: `settings` finds the project around them, `imports` gathers the files,
+//! `solc` finds a compiler for their pragmas and `compile` runs it through a cache. Its output is then read
+//! like any other `artifact`. Each artifact format yields the same drafts, and `draft` alone turns those
+//! into contracts. Source maps and ASTs are decoded on first use, so that loading takes milliseconds;
+//! `analysis` answers the oracles' questions from them.
 
 #![forbid(unsafe_code)]
-#![allow(unused_variables, dead_code)]
 
+mod analysis;
+mod artifact;
 mod code;
+mod compile;
 mod contract;
+mod draft;
 mod error;
+mod files;
+mod folder;
+mod imports;
 mod project;
+mod settings;
+mod solc;
+mod solidity;
 mod source;
+mod source_map;
 
 use std::path::{Path, PathBuf};
 
@@ -41,10 +57,18 @@ pub struct Options {
 
 /// Loads a Solidity file, a project folder, an artifact or bytecode.
 pub fn load(target: &Path, options: &Options) -> Result<Project> {
-    todo!()
+    let target = target.canonicalize().map_err(Error::io(target))?;
+    let loaded = if target.is_dir() {
+        folder::load(&target, options)?
+    } else if files::extension(&target) == "sol" {
+        compile::compile(std::slice::from_ref(&target), &settings::Settings::around(&target)?, options)?
+    } else {
+        artifact::load(&target, options)?
+    };
+    loaded.finish(target)
 }
 
 /// An executable that answers `--version` and `--standard-json` as this version of solc does.
 pub fn solc_executable(version: &Version, options: &Options) -> Result<PathBuf> {
-    todo!()
+    Ok(solc::Solc::obtain(version, options)?.path)
 }

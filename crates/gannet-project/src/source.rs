@@ -3,6 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use crate::solidity::outline::Outline;
 
 /// A source file as the compiler saw it.
 #[derive(Debug)]
@@ -13,6 +16,27 @@ pub struct SourceFile {
     pub path: Option<PathBuf>,
     /// Its text. Spans are byte offsets into this.
     pub text: String,
+    line_starts: OnceLock<Vec<usize>>,
+    outline: OnceLock<Outline>,
+}
+
+impl SourceFile {
+    pub(crate) fn new(name: String, path: Option<PathBuf>, text: String) -> Self {
+        Self { name, path, text, line_starts: OnceLock::new(), outline: OnceLock::new() }
+    }
+
+    pub(crate) fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(&self.text))
+    }
+
+    pub(crate) fn line_of(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|&start| start <= offset)
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        let after_breaks = self.text.match_indices('\n').map(|(index, _)| index + 1);
+        self.line_starts.get_or_init(|| std::iter::once(0).chain(after_breaks).collect())
+    }
 }
 
 /// A function, modifier or constructor with a body.
@@ -38,22 +62,25 @@ pub struct Location<'a> {
 impl<'a> Location<'a> {
     /// The line on which it starts, from 1.
     pub fn line(&self) -> usize {
-        todo!()
+        self.file.line_of(self.span.start)
     }
 
     /// The text that it covers.
     pub fn text(&self) -> &'a str {
-        todo!()
+        self.file.text.get(self.span.clone()).unwrap_or_default()
     }
 
     /// The whole line on which it starts, trimmed.
     pub fn line_text(&self) -> &'a str {
-        todo!()
+        let start = self.file.line_starts()[self.line() - 1];
+        self.file.text[start..].lines().next().unwrap_or_default().trim()
     }
 
     /// The function or modifier that it lies in.
     pub fn function(&self) -> Option<&'a Definition> {
-        todo!()
+        let functions = &self.file.outline().functions;
+        let begun = functions.partition_point(|function| function.span.start <= self.span.start);
+        functions[..begun].last().filter(|function| function.span.contains(&self.span.start))
     }
 }
 

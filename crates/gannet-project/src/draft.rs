@@ -1,0 +1,246 @@
+//! What every input format is read into, and the one way from there to a [`Project`].
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use alloy_json_abi::{AbiItem, JsonAbi};
+use alloy_primitives::{hex, keccak256};
+use itertools::Itertools;
+use revm::bytecode::opcode::{ADDRESS, PUSH20};
+use semver::Version;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::analysis::recover;
+use crate::source_map::Compilation;
+use crate::{Code, Contract, Error, Kind, Link, Project, Result};
+
+/// Hex digits in a library's address, and so characters in the placeholder for one.
+const PLACEHOLDER_LENGTH: usize = 40;
+const MAX_TYPE_LENGTH: usize = 256;
+
+/// A target that has been read.
+pub(crate) struct Loaded {
+    pub(crate) root: PathBuf,
+    pub(crate) drafts: Vec<Draft>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// A contract as an artifact gives it.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub(crate) name: String,
+    pub(crate) source_name: String,
+    pub(crate) in_target: bool,
+    pub(crate) compiler: Option<Version>,
+    pub(crate) evm_version: Option<String>,
+    pub(crate) abi: Option<Vec<Value>>,
+    pub(crate) deploy: Object,
+    pub(crate) runtime: Object,
+    pub(crate) compilation: Arc<Compilation>,
+}
+
+/// Code in the form of solc's standard JSON.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Object {
+    /// Hex with placeholders for libraries.
+    pub(crate) object: String,
+    pub(crate) source_map: Option<String>,
+    pub(crate) link_references: Option<LinkReferences>,
+}
+
+/// The places of library addresses, by file and library.
+pub(crate) type LinkReferences = BTreeMap<String, BTreeMap<String, Vec<Place>>>;
+
+#[derive(Deserialize)]
+pub(crate) struct Place {
+    start: usize,
+}
+
+impl Loaded {
+    pub(crate) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), drafts: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub(crate) fn finish(self, target: PathBuf) -> Result<Project> {
+        let Self { root, mut drafts, warnings } = self;
+        // A file that two compilations share yields its contracts twice.
+        drafts.sort_by_key(|draft| !draft.in_target);
+        let drafts = drafts
+            .into_iter()
+            .unique_by(|draft| (draft.source_name.clone(), draft.name.clone()))
+            .collect_vec();
+        let files = drafts
+            .iter()
+            .unique_by(|draft| Arc::as_ptr(&draft.compilation))
+            .flat_map(|draft| draft.compilation.files.values());
+        let sources = files.unique_by(|file| &file.name).cloned().collect();
+        let names = drafts.iter().map(|draft| (draft.source_name.clone(), draft.name.clone())).collect_vec();
+        let contracts = drafts.into_iter().map(|draft| {
+            let name = draft.name.clone();
+            draft
+                .finish(&names)
+                .map(Arc::new)
+                .map_err(|problem| Error::invalid(&target, format!("{name}: {problem}")))
+        });
+        let contracts = contracts.try_collect()?;
+        Ok(Project { target, root, contracts, sources, warnings: warnings.into_iter().unique().collect() })
+    }
+}
+
+impl Draft {
+    /// `names` has the file and name of every contract that a placeholder may mean.
+    fn finish(self, names: &[(String, String)]) -> std::result::Result<Contract, String> {
+        let mut deploy = self.deploy.decode(names, &self.compilation)?;
+        let mut runtime = self.runtime.decode(names, &self.compilation)?;
+        let any_code = runtime.as_ref().or(deploy.as_ref());
+        let compiler = self.compiler.or_else(|| recover::compiler(&any_code?.bytes));
+        let file = self.compilation.files.values().find(|file| file.name == self.source_name);
+        let declaration =
+            file.and_then(|file| file.outline().contracts.iter().find(|found| found.name == self.name));
+        let kind = match declaration.map(|declaration| declaration.kind) {
+            Some(kind @ (Kind::Interface | Kind::Library)) => kind,
+            _ if any_code.is_none() => Kind::Abstract,
+            _ if runtime.as_ref().is_some_and(|code| guards_against_calls(&code.bytes)) => Kind::Library,
+            _ => Kind::Concrete,
+        };
+        let abi = match (&self.abi, &runtime, &deploy) {
+            (Some(items), ..) => parse_abi(items, kind == Kind::Library || !self.in_target)?,
+            (None, Some(runtime), _) => recover::abi(&runtime.bytes),
+            (None, None, Some(deploy)) => {
+                recover::abi(recover::runtime_part(&deploy.bytes).unwrap_or_default())
+            }
+            (None, None, None) => JsonAbi::new(),
+        };
+        for code in deploy.iter_mut().chain(&mut runtime) {
+            code.compiler.clone_from(&compiler);
+        }
+        Ok(Contract {
+            source_path: file.and_then(|file| file.path.clone()),
+            bases: declaration.map(|declaration| declaration.bases.clone()).unwrap_or_default(),
+            name: self.name,
+            source_name: self.source_name,
+            kind,
+            in_target: self.in_target,
+            compiler,
+            evm_version: self.evm_version,
+            abi,
+            abi_is_recovered: self.abi.is_none(),
+            deploy,
+            runtime,
+        })
+    }
+}
+
+/// Since 0.4.20, a library starts by comparing its own address with one that deployment fills in.
+fn guards_against_calls(runtime: &[u8]) -> bool {
+    runtime.first() == Some(&PUSH20)
+        && runtime.get(1..21) == Some(&[0; 20])
+        && runtime.get(21) == Some(&ADDRESS)
+}
+
+/// A library's ABI may name types that no ABI has, such as storage pointers. `lenient` drops such items.
+fn parse_abi(items: &[Value], lenient: bool) -> std::result::Result<JsonAbi, String> {
+    let parse = |item: &Value| {
+        if has_overlong_type(item) {
+            return Err(format!(
+                "a type in the ABI is longer than the limit of {MAX_TYPE_LENGTH} characters"
+            ));
+        }
+        // The specification lets functions leave out their type.
+        let mut item = item.clone();
+        if let Some(fields) = item.as_object_mut() {
+            fields.entry("type").or_insert_with(|| "function".into());
+        }
+        serde_json::from_str::<AbiItem<'static>>(&item.to_string())
+            .map_err(|error| format!("invalid ABI: {error}"))
+    };
+    items.iter().map(parse).filter(|item| item.is_ok() || !lenient).collect()
+}
+
+fn has_overlong_type(value: &Value) -> bool {
+    let mut nested =
+        ["inputs", "outputs", "components"].into_iter().filter_map(|key| value[key].as_array()).flatten();
+    value["type"].as_str().is_some_and(|name| name.len() > MAX_TYPE_LENGTH) || nested.any(has_overlong_type)
+}
+
+impl Object {
+    pub(crate) fn new(object: String, source_map: Option<String>) -> Self {
+        Self { object, source_map, link_references: None }
+    }
+
+    /// The bytes with zeros for libraries, and the offset and text of each placeholder.
+    pub(crate) fn split(&self) -> std::result::Result<(Vec<u8>, Vec<(usize, &str)>), String> {
+        let text = self.object.trim();
+        let mut rest = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+        let (mut bytes, mut placeholders) = (Vec::new(), Vec::new());
+        loop {
+            let (digits, after) = rest.split_at(rest.find("__").unwrap_or(rest.len()));
+            if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+                return Err("the bytecode is not hexadecimal".into());
+            }
+            bytes.extend(
+                hex::decode(digits)
+                    .map_err(|_| "the bytecode is truncated: it has an odd number of digits")?,
+            );
+            if after.is_empty() {
+                return Ok((bytes, placeholders));
+            }
+            let split = after.split_at_checked(PLACEHOLDER_LENGTH);
+            let (placeholder, after) =
+                split.ok_or("the bytecode is truncated within a library's placeholder")?;
+            placeholders.push((bytes.len(), placeholder));
+            bytes.extend([0; PLACEHOLDER_LENGTH / 2]);
+            rest = after;
+        }
+    }
+
+    /// The file and name of each library that the link references list.
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = (&String, &String, &Vec<Place>)> {
+        let files = self.link_references.iter().flatten();
+        files.flat_map(|(file, libraries)| libraries.iter().map(move |(name, places)| (file, name, places)))
+    }
+
+    fn decode(
+        self,
+        names: &[(String, String)],
+        compilation: &Arc<Compilation>,
+    ) -> std::result::Result<Option<Code>, String> {
+        let (bytes, placeholders) = self.split()?;
+        let link = |(offset, placeholder): (usize, &str)| {
+            let listed =
+                self.libraries().find(|(.., places)| places.iter().any(|place| place.start == offset));
+            let listed = listed.map(|(file, name, _)| (file, name)).filter(|(file, _)| !file.is_empty());
+            let meant = || {
+                names
+                    .iter()
+                    .map(|(file, name)| (file, name))
+                    .find(|(file, name)| stands_for(placeholder, file, name))
+            };
+            let library = match listed.or_else(meant) {
+                Some((file, name)) if file.is_empty() => name.clone(),
+                Some((file, name)) => format!("{file}:{name}"),
+                None => placeholder.trim_matches('_').to_owned(),
+            };
+            Link { library, offset }
+        };
+        let links = placeholders.into_iter().map(link).collect();
+        Ok((!bytes.is_empty()).then(|| Code {
+            bytes: bytes.into(),
+            links,
+            source_map: self.source_map.unwrap_or_default(),
+            compiler: None,
+            compilation: compilation.clone(),
+            entries: OnceLock::new(),
+        }))
+    }
+}
+
+/// Placeholders hold a hash of `file:name` since 0.5, its start before that, and Truffle's just the name.
+fn stands_for(placeholder: &str, file: &str, name: &str) -> bool {
+    let qualified = format!("{file}:{name}");
+    let hashed = format!("${:.34}$", hex::encode(keccak256(&qualified)));
+    [&hashed, &qualified, name].iter().any(|text| placeholder == format!("__{text:_<36.36}__"))
+}
