@@ -38,8 +38,9 @@ pub use project::Project;
 pub use semver::Version;
 pub use source::{Definition, Location, SourceFile};
 
-/// What the user said about how to load a target.
-#[derive(Clone, Debug, Default)]
+/// What the user said about how to load a target. Trust is never stored: it is given anew for each run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Options {
     /// `--solc`: the compiler to run.
     pub solc: Option<PathBuf>,
@@ -50,8 +51,10 @@ pub struct Options {
     /// `--runtime-code`: runtime code to go with the target's deploy code.
     pub runtime_code: Option<PathBuf>,
     /// `--trust-project`: whether to run a compiler at a path that the project names.
+    #[serde(skip)]
     pub trust_project: bool,
     /// Never contact the compiler download host, as with `GANNET_NO_DOWNLOAD=1`. npm is still used.
+    #[serde(skip)]
     pub no_download: bool,
 }
 
