@@ -17,6 +17,7 @@ use crate::imports::Graph;
 use crate::settings::Settings;
 use crate::solc::{self, Solc, versions};
 use crate::solidity::pragma::Pragma;
+use crate::source_map::Compilation;
 use crate::{Error, Options, Result, files};
 
 /// The cache's folder for compiler output. Its number is the version of that format.
@@ -46,7 +47,9 @@ pub(crate) fn compile(targets: &[PathBuf], settings: &Settings, options: &Option
 /// The compiler and the version that flags or the project insist on, if any.
 fn named_compiler(settings: &Settings, options: &Options) -> Result<(Option<Solc>, Option<Version>)> {
     let at = |path: &Path| {
-        Solc::at(path).map(|solc| (solc.version.clone(), solc)).map(|(v, solc)| (Some(solc), Some(v)))
+        let solc = Solc::at(path)?;
+        let version = solc.version.clone();
+        Ok::<_, Error>((Some(solc), Some(version)))
     };
     let named = match (&options.solc, &options.solc_version, &settings.solc) {
         (Some(path), ..) => at(path)?,
@@ -244,8 +247,11 @@ impl Job<'_> {
 
     fn accept(&self, Attempt { version, output, json }: Attempt, targets: &[usize], loaded: &mut Loaded) {
         let files = &self.graph.files;
-        let mut drafts =
-            output.into_drafts(json, |name, _| files.iter().find(|file| file.name == name).cloned());
+        let (drafts, sources) = output.into_drafts();
+        let numbered = sources
+            .iter()
+            .filter_map(|(id, name, _)| Some((*id, files.iter().find(|file| file.name == *name)?.clone())));
+        let mut drafts = Compilation::share(numbered.collect(), [json].into(), drafts);
         for draft in &mut drafts {
             draft.in_target = targets.iter().any(|&target| files[target].name == draft.source_name);
             draft.compiler = Some(version.clone());

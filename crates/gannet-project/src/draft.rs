@@ -1,23 +1,19 @@
 //! What every input format is read into, and the one way from there to a [`Project`].
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use alloy_json_abi::{AbiItem, JsonAbi};
-use alloy_primitives::{hex, keccak256};
 use itertools::Itertools;
 use revm::bytecode::opcode::{ADDRESS, PUSH20};
 use semver::Version;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::analysis::recover;
+use crate::object::Object;
 use crate::source_map::Compilation;
-use crate::{Code, Contract, Error, Kind, Link, Project, Result};
+use crate::{Contract, Error, Kind, Project, Result};
 
-/// Hex digits in a library's address, and so characters in the placeholder for one.
-const PLACEHOLDER_LENGTH: usize = 40;
 const MAX_TYPE_LENGTH: usize = 256;
 
 /// A target that has been read.
@@ -39,24 +35,6 @@ pub(crate) struct Draft {
     pub(crate) deploy: Object,
     pub(crate) runtime: Object,
     pub(crate) compilation: Arc<Compilation>,
-}
-
-/// Code in the form of solc's standard JSON.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Object {
-    /// Hex with placeholders for libraries.
-    pub(crate) object: String,
-    pub(crate) source_map: Option<String>,
-    pub(crate) link_references: Option<LinkReferences>,
-}
-
-/// The places of library addresses, by file and library.
-pub(crate) type LinkReferences = BTreeMap<String, BTreeMap<String, Vec<Place>>>;
-
-#[derive(Deserialize)]
-pub(crate) struct Place {
-    start: usize,
 }
 
 impl Loaded {
@@ -92,7 +70,10 @@ impl Loaded {
 
 impl Draft {
     /// `names` has the file and name of every contract that a placeholder may mean.
-    fn finish(self, names: &[(String, String)]) -> std::result::Result<Contract, String> {
+    fn finish(mut self, names: &[(String, String)]) -> std::result::Result<Contract, String> {
+        if self.runtime.hex().is_empty() {
+            self.runtime.object = self.deploy.runtime_part()?.to_owned();
+        }
         let mut deploy = self.deploy.decode(names, &self.compilation)?;
         let mut runtime = self.runtime.decode(names, &self.compilation)?;
         let any_code = runtime.as_ref().or(deploy.as_ref());
@@ -106,13 +87,9 @@ impl Draft {
             _ if runtime.as_ref().is_some_and(|code| guards_against_calls(&code.bytes)) => Kind::Library,
             _ => Kind::Concrete,
         };
-        let abi = match (&self.abi, &runtime, &deploy) {
-            (Some(items), ..) => parse_abi(items, kind == Kind::Library || !self.in_target)?,
-            (None, Some(runtime), _) => recover::abi(&runtime.bytes),
-            (None, None, Some(deploy)) => {
-                recover::abi(recover::runtime_part(&deploy.bytes).unwrap_or_default())
-            }
-            (None, None, None) => JsonAbi::new(),
+        let abi = match &self.abi {
+            Some(items) => parse_abi(items, kind == Kind::Library || !self.in_target)?,
+            None => any_code.map(|code| recover::abi(&code.bytes)).unwrap_or_default(),
         };
         for code in deploy.iter_mut().chain(&mut runtime) {
             code.compiler.clone_from(&compiler);
@@ -164,83 +141,4 @@ fn has_overlong_type(value: &Value) -> bool {
     let mut nested =
         ["inputs", "outputs", "components"].into_iter().filter_map(|key| value[key].as_array()).flatten();
     value["type"].as_str().is_some_and(|name| name.len() > MAX_TYPE_LENGTH) || nested.any(has_overlong_type)
-}
-
-impl Object {
-    pub(crate) fn new(object: String, source_map: Option<String>) -> Self {
-        Self { object, source_map, link_references: None }
-    }
-
-    /// The bytes with zeros for libraries, and the offset and text of each placeholder.
-    pub(crate) fn split(&self) -> std::result::Result<(Vec<u8>, Vec<(usize, &str)>), String> {
-        let text = self.object.trim();
-        let mut rest = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
-        let (mut bytes, mut placeholders) = (Vec::new(), Vec::new());
-        loop {
-            let (digits, after) = rest.split_at(rest.find("__").unwrap_or(rest.len()));
-            if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-                return Err("the bytecode is not hexadecimal".into());
-            }
-            bytes.extend(
-                hex::decode(digits)
-                    .map_err(|_| "the bytecode is truncated: it has an odd number of digits")?,
-            );
-            if after.is_empty() {
-                return Ok((bytes, placeholders));
-            }
-            let split = after.split_at_checked(PLACEHOLDER_LENGTH);
-            let (placeholder, after) =
-                split.ok_or("the bytecode is truncated within a library's placeholder")?;
-            placeholders.push((bytes.len(), placeholder));
-            bytes.extend([0; PLACEHOLDER_LENGTH / 2]);
-            rest = after;
-        }
-    }
-
-    /// The file and name of each library that the link references list.
-    pub(crate) fn libraries(&self) -> impl Iterator<Item = (&String, &String, &Vec<Place>)> {
-        let files = self.link_references.iter().flatten();
-        files.flat_map(|(file, libraries)| libraries.iter().map(move |(name, places)| (file, name, places)))
-    }
-
-    fn decode(
-        self,
-        names: &[(String, String)],
-        compilation: &Arc<Compilation>,
-    ) -> std::result::Result<Option<Code>, String> {
-        let (bytes, placeholders) = self.split()?;
-        let link = |(offset, placeholder): (usize, &str)| {
-            let listed =
-                self.libraries().find(|(.., places)| places.iter().any(|place| place.start == offset));
-            let listed = listed.map(|(file, name, _)| (file, name)).filter(|(file, _)| !file.is_empty());
-            let meant = || {
-                names
-                    .iter()
-                    .map(|(file, name)| (file, name))
-                    .find(|(file, name)| stands_for(placeholder, file, name))
-            };
-            let library = match listed.or_else(meant) {
-                Some((file, name)) if file.is_empty() => name.clone(),
-                Some((file, name)) => format!("{file}:{name}"),
-                None => placeholder.trim_matches('_').to_owned(),
-            };
-            Link { library, offset }
-        };
-        let links = placeholders.into_iter().map(link).collect();
-        Ok((!bytes.is_empty()).then(|| Code {
-            bytes: bytes.into(),
-            links,
-            source_map: self.source_map.unwrap_or_default(),
-            compiler: None,
-            compilation: compilation.clone(),
-            entries: OnceLock::new(),
-        }))
-    }
-}
-
-/// Placeholders hold a hash of `file:name` since 0.5, its start before that, and Truffle's just the name.
-fn stands_for(placeholder: &str, file: &str, name: &str) -> bool {
-    let qualified = format!("{file}:{name}");
-    let hashed = format!("${:.34}$", hex::encode(keccak256(&qualified)));
-    [&hashed, &qualified, name].iter().any(|text| placeholder == format!("__{text:_<36.36}__"))
 }

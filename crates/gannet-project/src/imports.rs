@@ -181,7 +181,7 @@ fn is_relative(import: &str) -> bool {
 }
 
 /// The name under which solc looks for an import, before remapping.
-pub(crate) fn solc_name(importer: &str, import: &str) -> String {
+fn solc_name(importer: &str, import: &str) -> String {
     if is_relative(import) {
         name(&files::normalize(&files::parent(Path::new(importer)).join(import)))
     } else {

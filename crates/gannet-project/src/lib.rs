@@ -22,6 +22,7 @@ mod error;
 mod files;
 mod folder;
 mod imports;
+mod object;
 mod project;
 mod settings;
 mod solc;
@@ -61,10 +62,19 @@ pub struct Options {
 /// Loads a Solidity file, a project folder, an artifact or bytecode.
 pub fn load(target: &Path, options: &Options) -> Result<Project> {
     let target = target.canonicalize().map_err(Error::io(target))?;
-    let loaded = if target.is_dir() {
+    let extension = files::extension(&target);
+    let is_source = target.is_dir() || extension == "sol";
+    let loaded = if is_source && (options.abi.is_some() || options.runtime_code.is_some()) {
+        return Err(artifact::misplaced_parts(&target));
+    } else if target.is_dir() {
         folder::load(&target, options)?
-    } else if files::extension(&target) == "sol" {
+    } else if is_source {
         compile::compile(std::slice::from_ref(&target), &settings::Settings::around(&target)?, options)?
+    } else if extension == "vy" {
+        return Err(Error::invalid(
+            &target,
+            "Vyper sources cannot be compiled; give the bytecode and its ABI",
+        ));
     } else {
         artifact::load(&target, options)?
     };

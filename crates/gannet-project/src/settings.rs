@@ -30,7 +30,8 @@ pub(crate) struct Settings {
     #[serde(skip)]
     pub(crate) root: PathBuf,
     pub(crate) src: Option<PathBuf>,
-    pub(crate) libs: Option<Vec<PathBuf>>,
+    pub(crate) out: Option<PathBuf>,
+    libs: Option<Vec<PathBuf>>,
     pub(crate) remappings: Vec<Remapping>,
     /// A version or a path.
     pub(crate) solc: Option<String>,

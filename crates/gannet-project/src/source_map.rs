@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use revm::bytecode::opcode::{PUSH0, PUSH1, PUSH32};
 
 use crate::analysis::ast::Ast;
+use crate::draft::Draft;
 use crate::{Jump, SourceFile};
 
 /// What one run of the compiler knew. All contracts from that run share it.
@@ -14,13 +15,23 @@ pub(crate) struct Compilation {
     /// The files whose text was found, by their number in source maps.
     pub(crate) files: BTreeMap<u32, Arc<SourceFile>>,
     /// JSON documents that may hold the files' ASTs, at any depth.
-    pub(crate) documents: Vec<String>,
+    pub(crate) documents: Arc<[String]>,
     ast: OnceLock<Ast>,
 }
 
 impl Compilation {
-    pub(crate) fn new(files: BTreeMap<u32, Arc<SourceFile>>, documents: Vec<String>) -> Arc<Self> {
+    pub(crate) fn new(files: BTreeMap<u32, Arc<SourceFile>>, documents: Arc<[String]>) -> Arc<Self> {
         Arc::new(Self { files, documents, ast: OnceLock::new() })
+    }
+
+    /// Gives all these contracts one compilation.
+    pub(crate) fn share(
+        files: BTreeMap<u32, Arc<SourceFile>>,
+        documents: Arc<[String]>,
+        drafts: Vec<Draft>,
+    ) -> Vec<Draft> {
+        let compilation = Self::new(files, documents);
+        drafts.into_iter().map(|draft| Draft { compilation: compilation.clone(), ..draft }).collect()
     }
 
     /// Read on first use, since most runs never need it.
@@ -69,14 +80,11 @@ pub(crate) fn data_length(opcode: u8) -> usize {
     if (PUSH1..=PUSH32).contains(&opcode) { usize::from(opcode - PUSH0) } else { 0 }
 }
 
-/// Pairs instructions with a source map's items. An empty map leaves them all without a span.
-pub(crate) fn decode(code: &[u8], map: &str) -> Vec<Entry> {
-    let mut items = map.split(';');
+/// A source map's item for each instruction.
+pub(crate) fn items(map: &str) -> impl Iterator<Item = (Option<Span>, Jump)> {
     // An empty or missing field repeats that of the item before.
     let mut fields = [""; 4];
-    let (mut entries, mut pc) = (Vec::new(), 0);
-    while let Some(&opcode) = code.get(pc) {
-        let Some(item) = items.next().or(map.is_empty().then_some("")) else { break };
+    map.split(';').map(move |item| {
         for (field, value) in fields.iter_mut().zip(item.split(':')).filter(|(_, value)| !value.is_empty()) {
             *field = value;
         }
@@ -86,7 +94,17 @@ pub(crate) fn decode(code: &[u8], map: &str) -> Vec<Entry> {
             "o" => Jump::Out,
             _ => Jump::Regular,
         };
-        entries.push(Entry { pc: pc as u32, opcode, jump, span: Span::from_fields(start, length, file) });
+        (Span::from_fields(start, length, file), jump)
+    })
+}
+
+/// Pairs instructions with a source map's items. An empty map leaves them all without a span.
+pub(crate) fn decode(code: &[u8], map: &str) -> Vec<Entry> {
+    let mut items = items(map);
+    let unmapped = map.is_empty().then_some((None, Jump::Regular));
+    let (mut entries, mut pc) = (Vec::new(), 0);
+    while let (Some(&opcode), Some((span, jump))) = (code.get(pc), items.next().or(unmapped)) {
+        entries.push(Entry { pc: pc as u32, opcode, jump, span });
         pc += 1 + data_length(opcode);
     }
     entries

@@ -1,9 +1,11 @@
 //! What bare bytecode reveals: its functions, its compiler, and the runtime code within deploy code.
 
+use std::ops::Range;
+
 use alloy_json_abi::{Fallback, Function, JsonAbi, Param, StateMutability};
 use alloy_primitives::hex;
 use evmole::{CborValue, ContractInfoArgs, contract_info};
-use revm::bytecode::opcode::{CALLDATALOAD, CALLDATASIZE, CODECOPY, JUMPDEST, RETURN};
+use revm::bytecode::opcode::{CALLDATALOAD, CODECOPY, JUMPDEST, RETURN};
 use semver::Version;
 
 use super::flow::Flow;
@@ -46,39 +48,28 @@ pub(crate) fn compiler(code: &[u8]) -> Option<Version> {
     }
 }
 
-/// Where the code lies that deploy code copies out of itself and returns. `None` for runtime code.
-pub(crate) fn runtime_range(code: &[u8]) -> Option<std::ops::Range<usize>> {
-    let entries = source_map::decode(code, "");
-    for block in entries.split(|entry| entry.opcode == JUMPDEST) {
-        let flow = Flow::through(code, block);
-        let operands = |opcode| {
-            let uses = flow
-                .values
-                .iter()
-                .filter(move |value| value.made_by.is_some_and(|entry| entry.opcode == opcode));
-            uses.map(|value| &value.inputs)
-        };
-        // Only runtime code reads its input. What it returns later may be a child's code.
-        if operands(CALLDATALOAD).next().is_some()
-            || (operands(CALLDATASIZE).next().is_some() && operands(CODECOPY).next().is_none())
-        {
-            return None;
-        }
-        let number = |id: usize| usize::try_from(flow.values[id].constant?).ok();
-        for (copied, returned) in
-            operands(CODECOPY).flat_map(|copy| operands(RETURN).map(move |back| (copy, back)))
-        {
-            if let (Some(start), Some(length)) = (number(copied[1]), number(copied[2]))
-                && number(returned[1]) == Some(length)
-            {
-                return Some(start..start.checked_add(length)?);
-            }
-        }
-    }
-    None
+/// Whether code is runtime code: it reads its input before it copies and returns any code.
+pub(crate) fn is_runtime(code: &[u8]) -> bool {
+    let opcodes = source_map::decode(code, "").into_iter().map(|entry| entry.opcode);
+    let early: Vec<_> = opcodes.take_while(|&opcode| opcode != CALLDATALOAD).collect();
+    // Other compilers than solc return their runtime code in ways that `runtime_range` does not follow.
+    let may_return_code = early.contains(&CODECOPY) && early.contains(&RETURN) && compiler(code).is_none();
+    runtime_range(code).is_none() && !may_return_code
 }
 
-/// The runtime code within deploy code.
-pub(crate) fn runtime_part(deploy: &[u8]) -> Option<&[u8]> {
-    deploy.get(runtime_range(deploy)?)
+/// Where the runtime code lies that deploy code copies out of itself and returns.
+pub(crate) fn runtime_range(deploy: &[u8]) -> Option<Range<usize>> {
+    let entries = source_map::decode(deploy, "");
+    let early = entries.split(|entry| entry.opcode == CALLDATALOAD).next()?;
+    early.split(|entry| entry.opcode == JUMPDEST).find_map(|block| {
+        let flow = Flow::through(deploy, block);
+        let number = |id: usize| usize::try_from(flow.values[id].constant?).ok();
+        let back =
+            flow.values.iter().position(|value| value.made_by.is_some_and(|entry| entry.opcode == RETURN))?;
+        let copy = &flow.values[(0..back).rfind(|&id| flow.opcode(id) == Some(CODECOPY))?];
+        let (start, length) = (number(copy.inputs[1])?, number(copy.inputs[2])?);
+        // Offsets in the code of a child contract count from that code's start, and so point backwards.
+        let is_own = start > copy.made_by?.pc as usize && number(flow.values[back].inputs[1])? >= length;
+        is_own.then_some(start..start.checked_add(length)?)
+    })
 }

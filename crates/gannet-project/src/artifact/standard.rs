@@ -1,16 +1,14 @@
 //! solc's standard JSON output, and the metadata that several formats embed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use alloy_primitives::B256;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::SourceFile;
-use crate::draft::{Draft, Object};
+use crate::draft::Draft;
+use crate::object::Object;
 use crate::solc::versions;
-use crate::source_map::Compilation;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -68,8 +66,8 @@ pub(crate) struct Metadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Compiler {
-    version: String,
+pub(super) struct Compiler {
+    pub(super) version: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -115,12 +113,8 @@ impl Output {
         self.errors.iter().filter(|diagnostic| diagnostic.severity == "error")
     }
 
-    /// `json` is the document that this was parsed from, and `find` supplies a source file by name.
-    pub(crate) fn into_drafts(
-        self,
-        json: String,
-        mut find: impl FnMut(&str, &Fingerprint) -> Option<Arc<SourceFile>>,
-    ) -> Vec<Draft> {
+    /// The contracts, as yet without sources, and the number, name and fingerprint of each file.
+    pub(crate) fn into_drafts(self) -> (Vec<Draft>, Vec<(u32, String, Fingerprint)>) {
         let (mut drafts, mut fingerprints) = (Vec::new(), BTreeMap::new());
         for (source_name, contracts) in self.contracts {
             for (name, compiled) in contracts {
@@ -136,10 +130,10 @@ impl Output {
                 fingerprints.extend(metadata.sources);
             }
         }
-        let files = self.sources.iter().filter_map(|(name, source)| {
-            Some((source.id, find(name, &fingerprints.remove(name).unwrap_or_default())?))
+        let sources = self.sources.into_iter().map(|(name, source)| {
+            let fingerprint = fingerprints.remove(&name).unwrap_or_default();
+            (source.id, name, fingerprint)
         });
-        let compilation = Compilation::new(files.collect(), vec![json]);
-        drafts.into_iter().map(|draft| Draft { compilation: compilation.clone(), ..draft }).collect()
+        (drafts, sources.collect())
     }
 }
