@@ -71,8 +71,9 @@ impl Loaded {
 impl Draft {
     /// `names` has the file and name of every contract that a placeholder may mean.
     fn finish(mut self, names: &[(String, String)]) -> std::result::Result<Contract, String> {
+        let embedded = self.deploy.runtime_part()?;
         if self.runtime.hex().is_empty() {
-            self.runtime.object = self.deploy.runtime_part()?.to_owned();
+            self.runtime.object = embedded.to_owned();
         }
         let mut deploy = self.deploy.decode(names, &self.compilation)?;
         let mut runtime = self.runtime.decode(names, &self.compilation)?;

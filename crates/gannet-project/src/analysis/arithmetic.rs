@@ -43,9 +43,8 @@ pub(crate) fn operations(code: &Code) -> Option<Vec<Operation>> {
                 own.truncate(usize::from(seen.insert(span)));
             }
             let found: Option<Vec<_>> = own.iter().map(|&id| meaning(&flow, id, expression)).collect();
-            // Several sums for one operator were regrouped, which only unsigned additions survive.
-            let is_regrouped =
-                operator != '*' && own.len() > 1 && (signed || operator == '-') && is_chain(&flow, &own);
+            // Regrouped, signed operands can wrap on the way to a result that fits.
+            let is_regrouped = signed && is_chain(&flow, &own);
             for (Entry { pc, opcode, .. }, inverted) in found.filter(|_| !is_regrouped).unwrap_or_default() {
                 operations.push(Operation {
                     pc,
@@ -78,7 +77,8 @@ fn is_own(flow: &Flow, id: Id, expression: Expression) -> bool {
         }
 }
 
-/// The instruction and whether it is inverted, unless the optimiser has changed when it wraps.
+/// The instruction and whether it is inverted, unless the optimiser has changed when it wraps. It moves
+/// constants outwards, so that `a + 5 - b` becomes `a - b + 5`, whose parts wrap when the whole does not.
 fn meaning(flow: &Flow, id: Id, expression: Expression) -> Option<(Entry, bool)> {
     let value = &flow.values[id];
     let entry = value.made_by?;

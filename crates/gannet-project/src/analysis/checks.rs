@@ -15,6 +15,9 @@ use crate::{Check, Code};
 /// A comparison with a larger constant is more likely an assertion than the range of an enum.
 const LARGEST_ENUM: u8 = 32;
 
+/// How many instructions deep solc's decoding of the length of `bytes` in storage goes.
+const LENGTH_DEPTH: usize = 4;
+
 pub(crate) fn classify(code: &Code, index: usize) -> Check {
     let entries = code.entries();
     let implicit = implicit_check(&code.bytes, &entries[..index], &entries[index + 1..]);
@@ -41,8 +44,7 @@ fn implicit_check(code: &[u8], before: &[Entry], after: &[Entry]) -> Option<Chec
     let condition = flow.stack.pop()?;
     let (tested, negated) = without_negations(&flow, condition);
     let [.., second, top] = flow.stack[..] else { return None };
-    let is_same =
-        |a: Id, b: Id| a == b || flow.values[a].constant.is_some_and(|a| Some(a) == flow.values[b].constant);
+    let is_same = |first, second| is_same(&flow, first, second);
 
     let ends_block = |entry: &Entry| matches!(entry.opcode, op::JUMPDEST | op::JUMP | op::JUMPI);
     let next = Flow::through(code, after.get(1..)?.split(ends_block).next()?);
@@ -52,12 +54,14 @@ fn implicit_check(code: &[u8], before: &[Entry], after: &[Entry]) -> Option<Chec
 
     match (flow.opcode(tested), &flow.values[tested].inputs[..], negated) {
         (.., false) if is_same(tested, second) && divides(0) && divides(1) => Some(Check::Division),
-        (.., false) if after.get(1).is_some_and(|entry| matches!(entry.opcode, op::ADDMOD | op::MULMOD)) => {
+        (.., false)
+            if is_same(tested, top) && next.users(0).any(|user| matches!(user, op::ADDMOD | op::MULMOD)) =>
+        {
             Some(Check::Division)
         }
         (Some(op::LT), &[index, length], false) if is_same(index, top) => {
-            let is_loaded = matches!(flow.opcode(length), Some(op::SLOAD | op::MLOAD));
-            let is_own_length = is_loaded && is_same(flow.values[length].inputs[0], second);
+            let is_own_length =
+                is_loaded_from(&flow, length, second, LENGTH_DEPTH) && (is_used(0) || is_used(1));
             (is_own_length || is_used(0) && (is_used(1) || is_used(2))).then_some(Check::Bounds)
         }
         (Some(op::SLOAD), &[slot], false) if tested == top && is_same(slot, second) => Some(Check::Bounds),
@@ -69,6 +73,20 @@ fn implicit_check(code: &[u8], before: &[Entry], after: &[Entry]) -> Option<Chec
         (Some(op::CALLVALUE), _, true) | (Some(op::EXTCODESIZE), _, false) => Some(Check::Other),
         _ => None,
     }
+}
+
+/// Whether a value comes from the word at an address in storage or memory, in at most `depth` steps.
+fn is_loaded_from(flow: &Flow, id: Id, address: Id, depth: usize) -> bool {
+    let inputs = &flow.values[id].inputs;
+    match flow.opcode(id) {
+        Some(op::SLOAD | op::MLOAD) => is_same(flow, inputs[0], address),
+        _ => depth > 0 && inputs.iter().any(|&input| is_loaded_from(flow, input, address, depth - 1)),
+    }
+}
+
+fn is_same(flow: &Flow, first: Id, second: Id) -> bool {
+    let constant = flow.values[first].constant;
+    first == second || constant.is_some() && constant == flow.values[second].constant
 }
 
 /// Whether code ends by comparing a selector. solc 0.4.11 ends its dispatcher in `INVALID`.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::hardhat;
-use super::sources::{Finder, fits};
+use super::sources::{Finder, Starts};
 use super::standard::{Compiler, Evm, Fingerprint, Metadata};
 use crate::draft::Draft;
 use crate::object::{LinkReferences, Object};
@@ -116,11 +116,12 @@ fn number(
     texts: &[Arc<SourceFile>],
     draft: &Draft,
 ) -> BTreeMap<u32, Arc<SourceFile>> {
+    let starts = Starts::of(std::slice::from_ref(draft));
     let mut files = BTreeMap::new();
     for (id, name) in numbering.iter().unique() {
         if let Some(file) = texts.iter().find(|file| file.name == *name)
             && !files.contains_key(id)
-            && fits(file, *id, std::slice::from_ref(draft))
+            && starts.fit(file, *id)
         {
             files.insert(*id, file.clone());
         }

@@ -1,6 +1,7 @@
 //! Finds the sources of an artifact. A wrong line is worse than none, so each text is checked first.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -43,16 +44,18 @@ impl Finder {
         mut given: BTreeMap<String, Fingerprint>,
     ) -> Vec<Draft> {
         let (drafts, sources) = output.into_drafts();
+        let starts = LazyCell::new(|| Starts::of(&drafts));
         let mut files = BTreeMap::new();
         for (id, name, fingerprint) in sources {
             let fingerprint = given.remove(&name).unwrap_or(fingerprint);
             let is_proven = fingerprint.keccak256.is_some() || fingerprint.content.is_some();
             match self.find(&name, fingerprint) {
-                Some(file) if is_proven || fits(&file, id, &drafts) => _ = files.insert(id, file),
+                Some(file) if is_proven || starts.fit(&file, id) => _ = files.insert(id, file),
                 Some(_) => self.warn_of_change(&name),
                 None => {}
             }
         }
+        drop(starts);
         Compilation::share(files, [json].into(), drafts)
     }
 
@@ -92,13 +95,22 @@ impl Finder {
     }
 }
 
-/// Whether a text can be the file that source maps call `id`: nearly all their spans start at a token.
-/// Some versions of solc give a few of their own instructions spans in the wrong file.
-pub(super) fn fits(file: &SourceFile, id: u32, drafts: &[Draft]) -> bool {
-    let maps =
-        drafts.iter().flat_map(|draft| [&draft.deploy, &draft.runtime]).flat_map(|code| &code.source_map);
-    let spans = maps.flat_map(|map| source_map::items(map)).filter_map(|(span, _)| span);
-    let starts = spans.filter(|span| span.file == id).map(|span| span.start as usize).unique().collect_vec();
-    let token_starts: HashSet<_> = tokens(&file.text).map(|token| token.start).collect();
-    starts.iter().filter(|start| !token_starts.contains(start)).count() * 10 <= starts.len()
+/// The offsets at which source maps start spans, by file number.
+pub(super) struct Starts(HashMap<u32, Vec<usize>>);
+
+impl Starts {
+    pub(super) fn of(drafts: &[Draft]) -> Self {
+        let maps =
+            drafts.iter().flat_map(|draft| [&draft.deploy, &draft.runtime]).flat_map(|code| &code.source_map);
+        let spans = maps.flat_map(|map| source_map::items(map)).filter_map(|(span, _)| span);
+        Self(spans.map(|span| (span.file, span.start as usize)).dedup().unique().into_group_map())
+    }
+
+    /// Whether a text can be the file numbered `id`: nearly all its spans start at a token. Some versions
+    /// of solc give a few of their own instructions spans in the wrong file.
+    pub(super) fn fit(&self, file: &SourceFile, id: u32) -> bool {
+        let Some(starts) = self.0.get(&id) else { return true };
+        let token_starts = tokens(&file.text).map(|token| token.start).collect_vec();
+        starts.iter().filter(|start| token_starts.binary_search(start).is_err()).count() * 10 <= starts.len()
+    }
 }
