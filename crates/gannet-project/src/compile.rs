@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use alloy_primitives::keccak256;
 use foundry_compilers::artifacts::EvmVersion;
@@ -22,6 +23,7 @@ use crate::{Error, Options, Result, files};
 
 /// The cache's folder for compiler output. Its number is the version of that format.
 const OUTPUT_FOLDER: &str = "output-1";
+const OUTPUT_LIFETIME: Duration = Duration::from_hours(30 * 24);
 /// The first version whose IR pipeline is no longer experimental.
 const STABLE_IR: Version = Version::new(0, 8, 13);
 const MAX_ERRORS_SHOWN: usize = 10;
@@ -241,6 +243,7 @@ impl Job<'_> {
         };
         let attempt = parse(json)
             .map_err(|error| Error::Compiler(format!("solc {version} gave no valid output: {error}")))?;
+        files::prune(files::parent(&path), OUTPUT_LIFETIME);
         files::write_atomically(&path, &attempt.json)?;
         Ok(attempt)
     }

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs, io};
 
 use serde::de::DeserializeOwned;
@@ -75,7 +76,24 @@ pub(crate) fn cache_folder(name: &str) -> Result<PathBuf> {
     let chosen = env::var_os("GANNET_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
     let cache = chosen.or_else(|| Some(dirs::cache_dir()?.join("gannet")));
     let folder = cache.ok_or_else(|| Error::Compiler("no cache folder: set GANNET_CACHE".into()))?.join(name);
-    fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder)).map_err(Error::io(&folder))
+    fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder)).map_err(|error| {
+        Error::Compiler(format!(
+            "cannot create {}: {error}; set GANNET_CACHE to another folder",
+            folder.display()
+        ))
+    })
+}
+
+/// Deletes the files of a folder that were written longer ago than this. Another run may get there first.
+pub(crate) fn prune(folder: &Path, age: Duration) {
+    let is_old = |path: &PathBuf| {
+        fs::metadata(path)
+            .and_then(|file| file.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|since| since > age))
+    };
+    for path in list(folder).into_iter().filter(is_old) {
+        _ = fs::remove_file(path);
+    }
 }
 
 /// Writes a file so that a concurrent reader sees all of it or none.

@@ -11,6 +11,8 @@ use crate::{Code, Contract, Error, Kind, Result, SourceFile, files};
 
 /// How the names of properties start. A contract that has some is the one meant to be fuzzed.
 const PROPERTY_PREFIXES: [&str; 4] = ["echidna_", "property_", "fuzz_always_true", "invariant"];
+/// Folders among a project's sources that hold helpers for its tests.
+const HELPER_FOLDERS: [&str; 4] = ["mock", "mocks", "test", "tests"];
 
 /// Everything that a target holds or depends on. `Send + Sync`.
 #[derive(Debug)]
@@ -108,6 +110,9 @@ impl Project {
         if !has_properties {
             prefer(&mut best, is_namesake);
         }
+        prefer(&mut best, |contract| {
+            !contract.source_name.split('/').any(|folder| HELPER_FOLDERS.contains(&folder))
+        });
         prefer(&mut best, |contract| {
             !self.contracts.iter().any(|other| other.bases.contains(&contract.name))
         });

@@ -59,6 +59,8 @@ fn implicit_check(code: &[u8], before: &[Entry], after: &[Entry]) -> Option<Chec
         {
             Some(Check::Division)
         }
+        // The optimiser reduces `0 < length` to the length.
+        (.., false) if flow.values[top].constant == Some(U256::ZERO) && is_used(0) => Some(Check::Bounds),
         (Some(op::LT), &[index, length], false) if is_same(index, top) => {
             let is_own_length =
                 is_loaded_from(&flow, length, second, LENGTH_DEPTH) && (is_used(0) || is_used(1));

@@ -170,6 +170,7 @@ impl Artifact {
         };
         let (stated_file, stated_name) =
             metadata.settings.compilation_target.clone().into_iter().next().unzip();
+        let is_truffle = fields.source_path.is_some();
         let unit = fields.ast.unwrap_or_default();
         let file = fields
             .source_name
@@ -188,7 +189,7 @@ impl Artifact {
             code(fields.deployed_bytecode, fields.deployed_source_map, fields.deployed_link_references);
         let mut draft = Draft {
             name: fields.contract_name.or(stated_name).unwrap_or_else(|| contract_name(path)),
-            source_name: without_scheme(&file),
+            source_name: within_project(&file, is_truffle),
             abi: fields.abi,
             deploy: deploy.or(fields.evm.bytecode).unwrap_or_default(),
             runtime: runtime.or(fields.evm.deployed_bytecode).unwrap_or_default(),
@@ -198,8 +199,11 @@ impl Artifact {
         if fields.input_source_name.is_some() {
             hardhat::use_user_names(&mut draft);
         }
-        let mut sources: BTreeMap<_, _> =
-            metadata.sources.into_iter().map(|(name, print)| (without_scheme(&name), print)).collect();
+        let mut sources: BTreeMap<_, _> = metadata
+            .sources
+            .into_iter()
+            .map(|(name, print)| (within_project(&name, is_truffle), print))
+            .collect();
         let own = sources.entry(draft.source_name.clone()).or_default();
         own.content = fields.source.or(own.content.take());
         let build_info = hardhat::build_info_path(path, fields.build_info_id.as_deref());
@@ -280,7 +284,11 @@ pub(crate) fn contract_name(path: &Path) -> String {
     files::stem(path).split('.').next().unwrap_or_default().to_owned()
 }
 
-/// Truffle 5.3 and later name a project's own files `project:/contracts/Bank.sol`.
-fn without_scheme(name: &str) -> String {
-    name.strip_prefix("project:/").unwrap_or(name).to_owned()
+/// Truffle 5.3 and later name a project's own files `project:/contracts/Bank.sol`. Earlier versions use
+/// their absolute paths on the machine that built them.
+fn within_project(name: &str, is_truffle: bool) -> String {
+    let start = name
+        .find("/contracts/")
+        .filter(|_| is_truffle && name.starts_with('/') && !name.contains("node_modules"));
+    start.map_or(name.strip_prefix("project:/").unwrap_or(name), |start| &name[start + 1..]).to_owned()
 }

@@ -12,6 +12,8 @@ const SHIM: &str = include_str!("shim.cjs");
 const FOLDER: &str = "solc-js";
 /// The only file of the package that is kept. The extension stops Node from taking it for an ES module.
 const COMPILER: &str = "soljson.cjs";
+/// Releases whose first package was faulty, and which were published again. That of 0.8.7 holds solc 0.7.5.
+const REPUBLISHED: [Version; 3] = [Version::new(0, 8, 7), Version::new(0, 8, 14), Version::new(0, 8, 23)];
 
 /// The versions in the cache.
 pub(super) fn cached_versions() -> Vec<Version> {
@@ -29,6 +31,10 @@ pub(super) fn script(version: &Version) -> Result<PathBuf> {
     if !folder.join(COMPILER).is_file() {
         install(version, &folder)?;
     }
+    write_script(&folder)
+}
+
+fn write_script(folder: &Path) -> Result<PathBuf> {
     let script = folder.join("solc.cjs");
     if fs::read_to_string(&script).ok().as_deref() != Some(SHIM) {
         files::write_atomically(&script, SHIM)?;
@@ -39,9 +45,10 @@ pub(super) fn script(version: &Version) -> Result<PathBuf> {
 fn install(version: &Version, folder: &Path) -> Result<()> {
     // A folder of its own keeps npm from reading the `.npmrc` of the project under test.
     let scratch = tempfile::tempdir_in(folder).map_err(Error::io(folder))?;
+    let suffix = if REPUBLISHED.contains(version) { "-fixed" } else { "" };
     let output = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" })
         .args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-save", "--prefer-offline"])
-        .args(["--no-update-notifier", "--loglevel=error", "--prefix=.", &format!("solc@{version}")])
+        .args(["--no-update-notifier", "--loglevel=error", "--prefix=.", &format!("solc@{version}{suffix}")])
         .current_dir(&scratch)
         .stdin(Stdio::null())
         .output()
@@ -49,6 +56,12 @@ fn install(version: &Version, folder: &Path) -> Result<()> {
     if !output.status.success() {
         return Err(Error::Compiler(super::complaint(&output)));
     }
-    let compiler = scratch.path().join("node_modules/solc/soljson.js");
-    fs::rename(&compiler, folder.join(COMPILER)).map_err(Error::io(&compiler))
+    let (fetched, staged) =
+        (scratch.path().join("node_modules/solc/soljson.js"), scratch.path().join(COMPILER));
+    fs::rename(&fetched, &staged).map_err(Error::io(&fetched))?;
+    let actual = super::Solc::at(&write_script(scratch.path())?)?.version;
+    if actual != *version {
+        return Err(Error::Compiler(format!("the package holds solc {actual}")));
+    }
+    fs::rename(&staged, folder.join(COMPILER)).map_err(Error::io(&staged))
 }

@@ -97,7 +97,9 @@ fn asserts_are_told_from_implicit_checks_with_and_without_source() {
             }
         }
         // solc 0.4.11 does not check the modulus.
-        let expected = annotations(source).take(if version == "0.4.11" { 13 } else { 14 });
+        let is_checked =
+            |line: usize| version != "0.4.11" || !source.lines().nth(line - 1).unwrap().contains("mulmod");
+        let expected = annotations(source).filter(|(line, _)| is_checked(*line));
         assert_eq!(found, expected.map(|(line, check)| (line, check.to_owned())).collect(), "{version}");
     }
 }

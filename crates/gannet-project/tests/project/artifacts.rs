@@ -198,7 +198,7 @@ fn hardhat_3_splits_build_info_and_renames_files() {
 
 #[test]
 fn truffle_embeds_sources_and_links_by_name() {
-    for (version, prefix) in [("0.4.26", ""), ("0.7.6", "project:/")] {
+    for (version, prefix) in [("0.4.26", "/elsewhere/"), ("0.7.6", "project:/")] {
         let build = Build::new(version, prefix);
         for ((name, file, compiled), (.., text)) in build.contracts().into_iter().zip(SOURCES) {
             let (deploy, runtime) = (&compiled["evm"]["bytecode"], &compiled["evm"]["deployedBytecode"]);
@@ -211,7 +211,7 @@ fn truffle_embeds_sources_and_links_by_name() {
             };
             let artifact = json!({
                 "contractName": name, "abi": compiled["abi"], "bytecode": renamed(deploy), "deployedBytecode": renamed(runtime),
-                "metadata": if prefix.is_empty() { &Value::Null } else { &compiled["metadata"] },
+                "metadata": if version == "0.4.26" { &Value::Null } else { &compiled["metadata"] },
                 "sourceMap": deploy["sourceMap"], "deployedSourceMap": runtime["sourceMap"],
                 "source": text, "sourcePath": format!("/elsewhere/{file}"),
                 "ast": build.output["sources"][format!("{prefix}{file}")]["ast"],

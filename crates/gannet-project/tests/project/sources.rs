@@ -66,6 +66,12 @@ fn an_open_pragma_falls_back_to_the_series_that_the_file_was_written_for() {
 }
 
 #[test]
+fn a_release_whose_package_holds_another_compiler_is_taken_from_its_replacement() {
+    let folder = Folder::with(&[("A.sol", "pragma solidity 0.8.7; contract A { function f() public {} }")]);
+    assert_eq!(compiler(&folder, "A.sol"), "0.8.7");
+}
+
+#[test]
 fn a_projects_settings_are_honoured() {
     let source =
         "pragma solidity >=0.7.0; contract A { uint t; function f(uint a) public { t = a * 3 + 1; } }";
