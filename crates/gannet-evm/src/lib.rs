@@ -6,6 +6,7 @@ mod engine;
 mod evm;
 mod feedback;
 mod hashing;
+mod helpers;
 mod host;
 mod interpreter;
 mod machine;

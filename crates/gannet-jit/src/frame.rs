@@ -176,3 +176,11 @@ pub struct Helpers {
     /// Keccak-256 of memory that is paid for. The result must be read at once.
     pub hash: unsafe extern "C" fn(frame: *mut Frame, data: *const u8, size: usize) -> *const U256,
 }
+
+/// Reads a word that native code has just written. It writes limb by limb, and a wider read would have to
+/// wait until those writes reach the cache.
+#[inline(always)]
+pub fn read_by_limb(word: &U256) -> U256 {
+    // SAFETY: each pointer comes from a reference.
+    U256::from_limbs(word.as_limbs().each_ref().map(|limb| unsafe { std::ptr::read_volatile(limb) }))
+}

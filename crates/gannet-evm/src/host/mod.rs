@@ -72,7 +72,7 @@ pub(crate) struct Host {
     tracer: Option<NonNull<dyn Tracer>>,
     arena: Arena,
     spec: SpecId,
-    prices: GasParams,
+    pub prices: GasParams,
     block: Block,
     /// Counts transactions, from one.
     transaction: u64,
