@@ -1,0 +1,244 @@
+//! Running one step and taking in what it shows. This is the hot path.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use alloy_primitives::U256;
+use gannet_evm::{Evm, Machine};
+use gannet_judge::{Outcome, Phase, Step};
+
+use crate::Technique;
+use crate::admit::{Candidate, Reason};
+use crate::campaign::Message;
+use crate::feedback::{FULL, Feature, WORKING, feature, feature_of_write};
+use crate::input::{FunctionId, Recent, read};
+use crate::tree::Case;
+use crate::worker::{Halt, Run, Worker};
+
+/// Transactions that a worker claims from the campaign's allowance at a time.
+const CLAIM: u64 = 1024;
+/// A guard's witness is copied whenever it improves, so it is not taken from far along a trail.
+const LONGEST_WITNESS: usize = 64;
+
+/// How closely a step is watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Look {
+    /// For new edges and smaller gaps.
+    Glance,
+    /// Also for the values that it returns, logs and stores.
+    Values,
+    /// Also for its whole path, which is left in the log.
+    Path,
+}
+
+impl Worker<'_> {
+    /// Runs the runner's current step, which calls `function`, as a transaction of the search.
+    #[inline]
+    pub(crate) fn execute(&mut self, function: FunctionId, look: Look) -> Run<Outcome> {
+        if self.claimed == 0 {
+            self.claim()?;
+        }
+        self.claimed -= 1;
+        let outcome = self.observe(function, look)?;
+        self.inputs.catalog[function].count(outcome.status);
+        Ok(outcome)
+    }
+
+    #[cold]
+    fn claim(&mut self) -> Run<()> {
+        let take = |left: u64| (left > 0).then(|| left.saturating_sub(CLAIM));
+        let left =
+            self.campaign.allowance.fetch_update(Relaxed, Relaxed, take).map_err(|_| Halt::Finished)?;
+        self.claimed = left.min(CLAIM);
+        Ok(())
+    }
+
+    /// Runs `step` without counting it as a transaction, and leaves its path in the log.
+    pub(crate) fn replay(&mut self, step: &Step) -> Run<Outcome> {
+        self.runner.step_mut().clone_from(step);
+        self.observe(self.inputs.catalog.function_of(&step.call), Look::Path)
+    }
+
+    /// Runs the current step. It joins the trail if it led to a state worth going on from.
+    fn observe(&mut self, function: FunctionId, look: Look) -> Run<Outcome> {
+        let before = self.runner.spot();
+        let gain = self.runner.watcher.position().gain;
+        self.features.clear();
+        if look > Look::Glance {
+            self.context = self.context_of(function);
+        }
+        let (outcome, gas) = self.transact(look);
+        // An aborted transaction says nothing about the contract.
+        if self.stop.load(Relaxed) {
+            return Err(Halt::Finished);
+        }
+        self.work += self.inputs.catalog[function].charge(gas, outcome.status);
+        if self.runner.watcher.position().gain > gain {
+            self.note_payout(function);
+        }
+        let is_first = self.inputs.catalog[function].is_first(outcome.status);
+        if is_first || self.feedback.has_news() || !self.features.is_empty() {
+            self.take_news(is_first);
+        }
+        if outcome.suspicious {
+            self.investigate_step()?;
+        }
+        if outcome.spoilt || self.runner.depth() + 1 >= self.max_depth {
+            self.runner.rewind(&before);
+        } else if outcome.changed || !self.runner.step().advance.is_none() {
+            self.runner.keep();
+        }
+        Ok(outcome)
+    }
+
+    /// Returns the outcome and the gas that it took.
+    #[inline]
+    fn transact(&mut self, look: Look) -> (Outcome, u64) {
+        let (watcher, evm, step) = self.runner.parts();
+        let Self { feedback, features, inputs, context, .. } = self;
+        let options = self.campaign.options;
+        if look == Look::Path {
+            feedback.log.clear();
+            watcher.listen(evm, FULL);
+        }
+        let mut gas = 0;
+        let outcome = watcher.run(evm, step, |evm, phase| {
+            let (stands, property) = match phase {
+                Phase::Step(status) => (status.is_success(), None),
+                Phase::Property(index) => (true, Some(index)),
+            };
+            feedback.note(evm.hits(), stands, property);
+            if look == Look::Path {
+                feedback.record(evm.hits(), property);
+            }
+            if property.is_some() {
+                return;
+            }
+            gas = evm.gas_used();
+            if look > Look::Glance && stands && options.uses(Technique::Dictionary) {
+                reveal(evm, step, &mut inputs.values.revealed);
+            }
+            if look > Look::Glance && options.uses(Technique::Buckets) {
+                let own = evm.writes().filter(|write| write.address != gannet_judge::SCRIPT);
+                features
+                    .extend(own.enumerate().map(|(index, write)| feature_of_write(*context, index, &write)));
+            }
+        });
+        if look == Look::Path {
+            watcher.listen(evm, WORKING);
+            self.work += 1 + feedback.log.len() as u64 / 8 + 8 * u64::from(step.is_scripted());
+            if options.uses(Technique::Context) {
+                features.extend(
+                    feedback.log.iter().map(|logged| feedback.feature_of_turn(*context, logged.turn)),
+                );
+                features.push(feature((*context, outcome.status, outcome.changed)));
+            }
+        }
+        (outcome, gas)
+    }
+
+    /// What makes the same path a different one: the function called and, where there is something to
+    /// take, whether an attacker calls it and whether other people's ether is there yet.
+    fn context_of(&self, function: FunctionId) -> Feature {
+        let world = self.campaign.world;
+        let is_attack = self.map.has_handovers() && world.is_attacker(self.runner.step().call.sender);
+        let has_loot = is_attack && {
+            let balance = |target| self.runner.evm.balance(target).saturating_to::<i128>();
+            let held =
+                world.targets.iter().map(|target| balance(target.address)).fold(0, i128::saturating_add);
+            held.saturating_add(self.runner.watcher.position().gain) > 0
+        };
+        feature((self.inputs.catalog[function].family, is_attack, has_loot))
+    }
+
+    /// The attackers were paid. It is news if they stand better than ever after this function.
+    #[cold]
+    fn note_payout(&mut self, function: FunctionId) {
+        let gain = self.runner.watcher.position().gain;
+        let size =
+            gain.unsigned_abs().checked_ilog2().map_or(0, |bits| 1 + bits as i32 / 4) * gain.signum() as i32;
+        let best = &mut self.inputs.catalog[function].best_gain;
+        if best.is_none_or(|best| size >= best) {
+            *best = Some(size);
+            self.features.push(feature(("gain", function, size)));
+        }
+    }
+
+    fn take_news(&mut self, is_first: bool) {
+        self.feedback.update_muting(&mut self.runner.evm);
+        while let Some(wanted) = self.feedback.closer.pop() {
+            let Some(guard) = self.feedback.guards.get_mut(&wanted) else { continue };
+            match &mut guard.witness {
+                None => guard.witness = Some(self.runner.case()),
+                Some(witness) if self.runner.lead().len() <= LONGEST_WITNESS => {
+                    self.runner.copy_case_into(witness)
+                }
+                Some(_) => guard.gap = guard.gap.saturating_mul(U256::from(2)),
+            }
+        }
+        let features: Vec<_> =
+            self.features.iter().copied().filter(|&it| self.feedback.add_feature(it)).collect();
+        let edges = std::mem::take(&mut self.feedback.new_edges);
+        let is_unexplained = std::mem::take(&mut self.feedback.met_new_code) || is_first;
+        let reason = match (is_unexplained || !edges.is_empty(), features.is_empty()) {
+            (true, _) => Reason::Coverage,
+            (false, false) => Reason::Feature,
+            (false, true) => return,
+        };
+        self.discoveries += u64::from(reason == Reason::Coverage);
+        if !self.is_admitting {
+            self.candidates.push_back(Candidate { case: self.runner.case(), reason, edges, features });
+        }
+    }
+
+    #[cold]
+    fn investigate_step(&mut self) -> Run<()> {
+        let steps = self.runner.sequence();
+        self.work += steps.len() as u64;
+        self.investigate(&steps)
+    }
+
+    /// Has the judge look at a whole sequence, and reports what is new in it.
+    pub(crate) fn investigate(&mut self, steps: &[Step]) -> Run<()> {
+        let at = Instant::now();
+        let findings =
+            self.runner.watcher.investigate(steps).map_err(|error| Halt::Failed(Box::new(error)))?;
+        let mut is_finished = false;
+        for finding in findings {
+            if finding.verdict.excuse.is_none() {
+                is_finished = self.campaign.options.until_finding;
+                if self.map.note_finding(&finding.verdict) {
+                    let case = Case::from_root(&self.root, &finding.sequence.steps);
+                    case.into_iter().for_each(|case| {
+                        self.candidates.push_front(Candidate::whole(case, Reason::Coverage))
+                    });
+                }
+            }
+            self.send(Message::Finding(Box::new(finding), at));
+        }
+        if is_finished {
+            self.stop.store(true, Relaxed);
+            return Err(Halt::Finished);
+        }
+        Ok(())
+    }
+}
+
+/// Collects the values that a successful step has made known.
+fn reveal(evm: &Evm, step: &Step, revealed: &mut Recent) {
+    fn words(data: &[u8]) -> impl Iterator<Item = U256> {
+        (0..data.len()).step_by(32).take(4).map(|offset| read(data, offset))
+    }
+    evm.writes().take(3).for_each(|write| revealed.push_notable(*write.new));
+    for log in evm.logs().take(2) {
+        log.topics
+            .iter()
+            .skip(1)
+            .copied()
+            .chain(words(log.data))
+            .for_each(|word| revealed.push_notable(word));
+    }
+    words(step.call.data.get(4..).unwrap_or_default()).for_each(|word| revealed.push_notable(word));
+    words(evm.output()).for_each(|word| revealed.push_notable(word));
+    revealed.push_notable(step.call.value);
+}

@@ -1,0 +1,147 @@
+//! Asking the symbolic tracer and the SAT solver about a guard that has resisted.
+
+use alloy_primitives::U256;
+use gannet_evm::Machine;
+use gannet_judge::ACTORS;
+use gannet_symbolic::{Budget, Change, Flip, Input, Trace};
+
+use super::goal::{Goal, Window, Worth};
+use crate::corpus::Seed;
+use crate::input::{Field, Kind, Part, low_bits};
+use crate::worker::{Run, Worker};
+
+/// A simple transaction takes about a third of the solver's unit of work.
+const WORK_PER_UNIT: u64 = 3;
+const MAX_LENGTH: u32 = 2048;
+/// How many variables an array index is aimed at.
+const AIMED_SLOTS: u64 = 8;
+
+/// A traced window, and what each step's inputs stand for.
+struct Traced {
+    trace: Trace,
+    inputs: Vec<Vec<(Input, Field)>>,
+}
+
+impl Worker<'_> {
+    pub(crate) fn prove_next(&mut self) -> Run<()> {
+        if let Some(seed) = self.goals.array_writers.pop() {
+            return self.aim_array_write(&seed);
+        }
+        match self.goals.to_prove.pop() {
+            Some(goal) => self.prove(&goal),
+            None => Ok(()),
+        }
+    }
+
+    fn prove(&mut self, goal: &Goal) -> Run<()> {
+        if self.is_met(goal) {
+            return Ok(());
+        }
+        let window = self.open_step(&goal.before, &goal.step);
+        let answer = self.ask(goal, window)?;
+        let is_settled = matches!(answer, Flip::Impossible { in_any_state: true, .. });
+        if let Flip::Impossible { in_any_state, on_any_path } = answer {
+            self.note_impossible(goal.wanted.edge, in_any_state && on_any_path);
+        }
+        if !is_settled
+            && !self.is_met(goal)
+            && let Some(window) = self.open_history(goal)
+        {
+            self.ask(goal, window)?;
+        }
+        Ok(())
+    }
+
+    /// Solves for the goal over the window's inputs, and runs the solution if there is one.
+    fn ask(&mut self, goal: &Goal, window: Window) -> Run<Flip> {
+        let wanted = goal.wanted;
+        let mut traced = self.record(&window, wanted.property, goal.worth != Worth::NewContext);
+        let tx = window.steps.len() - usize::from(wanted.property.is_none());
+        let mut guards = traced.trace.guards().iter();
+        let index =
+            guards.position(|guard| (guard.tx, guard.edge ^ 1, guard.nth) == (tx, wanted.edge, wanted.nth));
+        let answer = index.map_or(Flip::Independent, |index| {
+            traced.trace.flip(index, Budget::default().times(goal.effort))
+        });
+        self.work += traced.trace.work() * WORK_PER_UNIT;
+        self.try_answer(&answer, &traced, window)?;
+        Ok(answer)
+    }
+
+    /// An array whose length has wrapped spans all of storage, so an index can name any variable.
+    fn aim_array_write(&mut self, seed: &Seed) -> Run<()> {
+        let window = self.open_step(&seed.before, &seed.step);
+        let mut traced = self.record(&window, None, false);
+        for slot in 0..AIMED_SLOTS {
+            let answer = traced.trace.aim_write(seed.step.call.target, U256::from(slot), Budget::default());
+            self.try_answer(&answer, &traced, window.clone())?;
+        }
+        self.work += traced.trace.work() * WORK_PER_UNIT;
+        Ok(())
+    }
+
+    fn record(&mut self, window: &Window, property: Option<usize>, may_change_sender: bool) -> Traced {
+        let world = self.campaign.world;
+        let mut block = self.runner.watcher.position().block;
+        let (mut inputs, mut fields) = (Vec::new(), Vec::new());
+        for (index, step) in window.steps.iter().enumerate() {
+            self.inputs.list_fields(step, &mut fields);
+            fields.retain(|field| {
+                window.open.contains(&index)
+                    && (may_change_sender || !matches!(field.part, Part::Sender { .. }))
+            });
+            let declared: Vec<_> =
+                fields.iter().filter_map(|&field| Some((declare(field, step)?, field))).collect();
+            self.recorder.begin(&declared.iter().map(|(input, _)| input.clone()).collect::<Vec<_>>());
+            world.play(&mut self.runner.evm, &mut block, step, Some(&mut self.recorder));
+            inputs.push(declared);
+        }
+        if let Some(index) = property {
+            self.recorder.begin(&[]);
+            self.runner.evm.simulate(&world.property_transaction(index), Some(&mut self.recorder));
+        }
+        // The watcher knows nothing of these runs, so the EVM has to be put back where it left it.
+        self.runner.evm.set_block(&self.runner.watcher.position().block);
+        self.runner.rewind(&window.start);
+        Traced { trace: self.recorder.finish(), inputs }
+    }
+
+    fn try_answer(&mut self, answer: &Flip, traced: &Traced, mut window: Window) -> Run<()> {
+        let (Flip::Solved(changes) | Flip::Guess(changes)) = answer else { return Ok(()) };
+        let field_of = |change: &Change| {
+            let declared = traced.inputs.get(change.tx)?.iter().find(|(input, _)| *input == change.input)?;
+            Some((change.tx, declared.1, change.value))
+        };
+        let mut changes: Vec<_> = changes.iter().filter_map(field_of).collect();
+        // A new length moves and renumbers what follows it, so lengths go last, and from the back.
+        changes.sort_by_key(|(_, field, _)| match field.word.kind {
+            Kind::Length(nth) => Some(std::cmp::Reverse(nth)),
+            _ => None,
+        });
+        for (index, field, value) in changes {
+            self.inputs.set(&mut window.steps[index], field, value, &mut self.rng);
+        }
+        self.probe(&window)
+    }
+}
+
+/// A field as a variable of the tracer, which follows only those of the transaction itself.
+fn declare(field: Field, step: &gannet_judge::Step) -> Option<Input> {
+    let (offset, kind) = (field.word.offset, field.word.kind);
+    let max = low_bits(kind.bits());
+    Some(match (field.part, kind) {
+        // Untyped data has no word that holds its length.
+        (Part::Argument { call: 0, .. }, Kind::Length(_)) if offset == 0 => return None,
+        (Part::Argument { call: 0, .. }, Kind::Length(_)) => Input::Length { offset, max: MAX_LENGTH },
+        (Part::Argument { call: 0, .. }, Kind::Int(bits)) => Input::Signed { offset, bits },
+        (Part::Argument { call: 0, .. }, Kind::Fixed(len) | Kind::Chunk(len)) => {
+            Input::Bytes { offset, len: len.into() }
+        }
+        (Part::Argument { call: 0, .. }, _) => Input::Unsigned { offset, bits: kind.bits() as u16 },
+        (Part::Value { call: 0 }, _) => Input::Value { max },
+        (Part::Sender { call: 0 }, _) => Input::Sender { among: ACTORS.map(|actor| actor.address).into() },
+        (Part::Seconds, _) => Input::Seconds { current: step.advance.seconds, max: max.to() },
+        (Part::Blocks, _) => Input::Blocks { current: step.advance.blocks, max: max.to() },
+        _ => return None,
+    })
+}
