@@ -257,7 +257,7 @@ impl Job<'_> {
         let mut drafts = Compilation::share(numbered.collect(), [json].into(), drafts);
         for draft in &mut drafts {
             draft.in_target = targets.iter().any(|&target| files[target].name == draft.source_name);
-            draft.compiler = Some(version.clone());
+            draft.compiler.get_or_insert_with(|| version.clone());
         }
         loaded.drafts.extend(drafts);
     }

@@ -6,13 +6,13 @@
 
 use std::collections::HashSet;
 
-use alloy_primitives::U256;
 use itertools::Itertools;
 use revm::bytecode::opcode::{ADD, EXP, JUMPDEST, MUL, NOT, OR, SUB};
 use semver::Version;
 
 use super::ast::Expression;
 use super::flow::{Flow, Id};
+use super::sums::Sums;
 use crate::solidity::lexer::tokens;
 use crate::source_map::{Entry, Span};
 use crate::{Code, Operation};
@@ -24,42 +24,54 @@ pub(crate) fn operations(code: &Code) -> Option<Vec<Operation>> {
     }
     let is_checked =
         code.compiler.as_ref().map_or(ast.is_from_checked_era, |version| *version >= Version::new(0, 8, 0));
-    let (mut operations, mut seen) = (Vec::new(), HashSet::new());
+    let lost = lost_sums(code);
+    let (mut operations, mut resized) = (Vec::new(), HashSet::new());
     for block in code.entries().split(|entry| entry.opcode == JUMPDEST) {
         let flow = Flow::through(&code.bytes, block);
-        let by_span = (0..flow.values.len())
-            .filter_map(|id| Some((flow.values[id].made_by?.span?, id)))
-            .into_group_map();
-        for (span, ids) in by_span {
+        let spans = (0..flow.values.len()).filter_map(|id| Some((flow.values[id].made_by?.span?, id)));
+        let (mut found, mut sums) = (Vec::new(), Sums::of(&flow));
+        for (span, ids) in spans.into_group_map() {
             let Some(&expression) = ast.expressions.get(&span) else { continue };
             let in_unchecked_block = ast.unchecked_blocks.iter().any(|block| block.contains(span));
             if is_checked && !in_unchecked_block {
                 continue;
             }
-            let Expression { operator, signed, bits, assigns } = expression;
             let mut own = ids.into_iter().filter(|&id| is_own(&flow, id, expression)).collect_vec();
             // The code that resizes an array follows the operation on its length, and shares its span.
-            if assigns && !own.is_empty() && changes_length(code, span) {
-                own.truncate(usize::from(seen.insert(span)));
+            if expression.assigns && !own.is_empty() && changes_length(code, span) {
+                own.truncate(usize::from(resized.insert(span)));
             }
-            let found: Option<Vec<_>> = own.iter().map(|&id| meaning(&flow, id, expression)).collect();
-            // Regrouped, signed operands can wrap on the way to a result that fits.
-            let is_regrouped = signed && is_chain(&flow, &own);
-            for (Entry { pc, opcode, .. }, inverted) in found.filter(|_| !is_regrouped).unwrap_or_default() {
-                operations.push(Operation {
-                    pc,
-                    opcode,
-                    operator,
-                    inverted,
-                    signed,
-                    bits,
-                    in_unchecked_block,
-                });
-            }
+            let first_within = lost.partition_point(|sum| (sum.file, sum.start) < (span.file, span.start));
+            let lost_term = lost.get(first_within).is_some_and(|&sum| span.contains(sum));
+            sums.inspect(&own, expression, lost_term && matches!(expression.operator, '+' | '-'));
+            found.extend(own.into_iter().map(|id| (id, expression, in_unchecked_block)));
+        }
+        let distorted = sums.into_distorted();
+        for (id, expression, in_unchecked_block) in found.into_iter().filter(|(id, ..)| !distorted[*id]) {
+            let (Entry { pc, opcode, .. }, Expression { operator, signed, bits, .. }) =
+                (flow.values[id].made_by?, expression);
+            let inverted = opcode == ADD && !signed && operator == '-';
+            operations.push(Operation { pc, opcode, operator, inverted, signed, bits, in_unchecked_block });
         }
     }
     operations.sort_by_key(|operation| operation.pc);
     Some(operations)
+}
+
+/// The sums with a literal that have no instruction, in order. Their literal may have moved elsewhere.
+fn lost_sums(code: &Code) -> Vec<Span> {
+    let instructions = code.entries().iter().filter(|entry| matches!(entry.opcode, ADD | SUB));
+    let present: HashSet<_> = instructions.filter_map(|entry| entry.span).collect();
+    let sums = code
+        .compilation
+        .ast()
+        .expressions
+        .iter()
+        .filter(|(_, sum)| matches!(sum.operator, '+' | '-') && sum.literal.is_some());
+    sums.map(|(span, _)| *span)
+        .filter(|span| !present.contains(span))
+        .sorted_by_key(|span| (span.file, span.start, span.end))
+        .collect()
 }
 
 /// Whether an instruction with an expression's span computes that expression, or part of it.
@@ -75,27 +87,6 @@ fn is_own(flow: &Flow, id: Id, expression: Expression) -> bool {
             }
             _ => false,
         }
-}
-
-/// The instruction and whether it is inverted, unless the optimiser has changed when it wraps. It moves
-/// constants outwards, so that `a + 5 - b` becomes `a - b + 5`, whose parts wrap when the whole does not.
-fn meaning(flow: &Flow, id: Id, expression: Expression) -> Option<(Entry, bool)> {
-    let value = &flow.values[id];
-    let entry = value.made_by?;
-    let constant = value.inputs.iter().find_map(|&input| flow.values[input].constant);
-    let adds_negative = constant.is_some_and(|constant| constant > U256::ONE << 255);
-    match (expression.operator, entry.opcode) {
-        ('-', ADD) if expression.signed => constant.map(|_| (entry, false)),
-        ('-', ADD) => adds_negative.then_some((entry, true)),
-        ('+', ADD) if adds_negative && !expression.signed => None,
-        ('+', SUB) => None,
-        _ => Some((entry, false)),
-    }
-}
-
-/// Whether one of these values is an operand of another.
-fn is_chain(flow: &Flow, ids: &[Id]) -> bool {
-    ids.iter().any(|&id| flow.values[id].inputs.iter().any(|input| ids.contains(input)))
 }
 
 /// Whether an assignment's target is an array's length, as solc allowed before 0.6.

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use alloy_primitives::U256;
 use json_event_parser::{JsonEvent, SliceJsonParser};
 
 use crate::source_map::Span;
@@ -27,6 +28,8 @@ pub(super) struct Expression {
     pub(super) bits: u16,
     /// Whether it also stores its result, as `+=` and `++` do.
     pub(super) assigns: bool,
+    /// The magnitude of an operand that is a literal number.
+    pub(super) literal: Option<U256>,
 }
 
 /// The fields of interest of an object that is being read.
@@ -38,6 +41,8 @@ struct Node {
     span: Option<Span>,
     operator: Option<String>,
     type_name: Option<String>,
+    /// The magnitude of a child that is a literal number.
+    literal: Option<U256>,
 }
 
 const KINDS: [&str; 5] =
@@ -77,7 +82,15 @@ impl Ast {
                         node.type_name = part.type_name;
                         node.operator = node.operator.take().or(part.operator);
                     }
-                    (node, _) => _ = node.and_then(|node| self.keep(&node)),
+                    (Some(node), Some(parent)) => {
+                        let digits =
+                            node.type_name.as_deref().and_then(|name| name.strip_prefix("int_const "));
+                        parent.literal = digits
+                            .and_then(|digits| digits.trim_start_matches('-').parse().ok())
+                            .or(parent.literal);
+                        self.keep(&node);
+                    }
+                    _ => {}
                 },
                 _ => {}
             }
@@ -107,7 +120,9 @@ impl Ast {
             .parse()
             .ok()
             .filter(|bits| (8..=256).contains(bits))?;
-        self.expressions.insert(span, Expression { operator, signed: name.starts_with('i'), bits, assigns });
+        let literal = if assigns && kind == "UnaryOperation" { Some(U256::ONE) } else { node.literal };
+        self.expressions
+            .insert(span, Expression { operator, signed: name.starts_with('i'), bits, assigns, literal });
         Some(())
     }
 }

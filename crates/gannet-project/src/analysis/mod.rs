@@ -5,3 +5,4 @@ pub(crate) mod ast;
 pub(crate) mod checks;
 mod flow;
 pub(crate) mod recover;
+mod sums;

@@ -3,6 +3,7 @@
 mod analysis;
 mod artifacts;
 mod sources;
+mod wraps;
 
 use std::fs;
 use std::path::PathBuf;
