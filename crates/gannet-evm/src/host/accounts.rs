@@ -45,8 +45,8 @@ impl Host {
     pub(super) fn code_to_run(&mut self, account: AccountId) -> (CodeId, u64) {
         let code = self.state[account].code;
         match self.codes[code].delegate {
-            None => (code, 0),
-            Some(address) => self.delegated_code(address),
+            Some(address) if self.spec.is_enabled_in(SpecId::PRAGUE) => self.delegated_code(address),
+            _ => (code, 0),
         }
     }
 
