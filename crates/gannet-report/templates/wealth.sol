@@ -1,0 +1,3 @@
+    function attackersWealth() internal view returns (uint256 total) {
+{{sum}}
+    }
