@@ -16,7 +16,6 @@ use revm::database::CacheDB;
 use revm::handler::{FrameResult, Handler, MainnetContext, MainnetEvm, MainnetHandler};
 use revm::inspector::InspectorHandler;
 use revm::interpreter::{FrameInput, GasTracker, InstructionResult};
-use revm::primitives::eip3860::MAX_INITCODE_SIZE;
 use revm::state::{AccountInfo, Bytecode, EvmState};
 use revm::{Context, DatabaseCommit, DatabaseRef, MainBuilder, MainContext};
 
@@ -53,10 +52,6 @@ impl Reference {
     }
 
     fn run(&mut self, tx: &Tx<'_>, tracer: Option<&mut dyn Tracer>) -> (Receipt, EvmState) {
-        if self.refuses_init_code(tx) {
-            let exit = Exit { status: Status::Halt, output: &[], gas_left: 0 };
-            return (receipt(tx, &exit), EvmState::default());
-        }
         let mut revm = Context::mainnet()
             .with_cfg(config(&self.rules))
             .with_block(block_env(&self.state.db.0))
@@ -74,12 +69,6 @@ impl Reference {
             }
         }
         (receipt, revm.ctx.journaled_state.finalize())
-    }
-
-    /// revm applies this limit to a top-level creation only in the validation that is left out.
-    fn refuses_init_code(&self, tx: &Tx<'_>) -> bool {
-        let is_limited = self.rules.limit_code_size && self.rules.spec >= SpecId::SHANGHAI;
-        is_limited && tx.to.is_none() && tx.data.len() > MAX_INITCODE_SIZE
     }
 
     fn account(&self, address: Address) -> AccountInfo {
@@ -150,6 +139,8 @@ fn run_first_frame(revm: &mut Revm<'_, '_>, tx: &Tx<'_>) -> Result<FrameResult, 
     for address in [tx.origin, tx.caller] {
         revm.ctx.journaled_state.load_account(address)?;
     }
+    // As paying the fee would. Otherwise a contract that calls itself can stay untouched, and so unsaved.
+    revm.ctx.journaled_state.touch_account(tx.caller);
     let mut gas = GasTracker::new(tx.gas, tx.gas, 0);
     let mut frame = handler.first_frame_input(revm, &mut gas)?.expect("no fork up to Osaka charges here");
     // revm has one field for both the origin and the first caller.

@@ -8,7 +8,7 @@ use super::{Host, Scoped};
 use crate::call::{Call, Flow, MAX_DEPTH, Message, Span, small};
 use crate::codes::CodeId;
 use crate::engine::CodeKind;
-use crate::state::{AccountId, Field, to_address, to_word};
+use crate::state::{Field, to_address, to_word};
 use crate::{CallKind, SpecId};
 
 impl Host {
@@ -50,11 +50,7 @@ impl Host {
             (self.run_creation(&mut child), child.gas)
         });
         self.resume(call, status, unused, account)?;
-        Ok(if self.was_created(account, status) { address } else { U256::ZERO })
-    }
-
-    pub(super) fn was_created(&self, account: AccountId, status: Status) -> bool {
-        status.is_success() && self.state[account].created_in == self.transaction
+        Ok(if status.is_success() { address } else { U256::ZERO })
     }
 
     pub(super) fn next_address(&mut self, creator: U256) -> U256 {
@@ -76,10 +72,8 @@ impl Host {
         self.announce(call, CallKind::Create, call.account, !call.value.is_zero());
         self.return_data.clear();
         let status = match (can_start, nonce) {
-            (false, _) => Status::Revert,
-            // As in revm, an exhausted nonce creates nothing but is no error.
-            (true, None) => Status::Success,
             (true, Some(_)) => self.construct(call).err().unwrap_or(Status::Success),
+            _ => Status::Revert,
         };
         self.finish(call, mark, status)
     }

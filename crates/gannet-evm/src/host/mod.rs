@@ -204,7 +204,7 @@ impl Host {
             None => self.run_creation(&mut call),
         };
         self.end();
-        let created = (tx.to.is_none() && self.was_created(account, status)).then_some(account);
+        let created = (tx.to.is_none() && status.is_success()).then_some(account);
         Conclusion { status, gas_used: gas - call.gas as u64, created }
     }
 
