@@ -1,6 +1,7 @@
 //! Who sends calls.
 
 use alloy_primitives::{Address, U256, address};
+use gannet_evm::Machine;
 
 /// The wei that every actor starts with. Sums of all of it still fit 128 bits.
 pub const ACTOR_FUNDS: U256 = U256::from_limbs([0, 1 << 36, 0, 0]);
@@ -67,6 +68,40 @@ pub const ACTORS: [Actor; 9] = {
 #[inline]
 pub fn role_of(address: Address) -> Option<Role> {
     ACTORS.iter().find(|actor| actor.address == address).map(|actor| actor.role)
+}
+
+/// Whether `address` is one of the attackers.
+#[inline]
+pub fn is_attacker(address: Address) -> bool {
+    role_of(address).is_some_and(Role::is_attacker)
+}
+
+/// The addresses of the attackers, or of everyone else.
+pub(crate) fn side(attackers: bool) -> impl Iterator<Item = Address> {
+    ACTORS.iter().filter(move |actor| actor.role.is_attacker() == attackers).map(|actor| actor.address)
+}
+
+/// The wei that an actor has gained since the start.
+pub(crate) fn profit(machine: &impl Machine, actor: Address) -> i128 {
+    machine.balance(actor).saturating_to::<i128>().min(i128::MAX >> 4) - ACTOR_FUNDS.to::<i128>()
+}
+
+/// The wei that the attackers together have gained.
+pub(crate) fn gain(machine: &impl Machine) -> i128 {
+    side(true).map(|attacker| profit(machine, attacker)).sum()
+}
+
+/// Whether `address` stands anywhere in `data`, aligned or not.
+pub(crate) fn is_named(address: Address, data: &[u8]) -> bool {
+    data.windows(Address::len_bytes()).any(|window| window == address)
+}
+
+/// Whether any attacker's address stands in `data`.
+#[inline]
+pub(crate) fn names_attacker(data: &[u8]) -> bool {
+    // An actor's address repeats its first byte 19 times, so looking at every 19th byte cannot miss it.
+    let could_name = |attacker: &Address| data.iter().step_by(19).any(|byte| *byte == attacker[0]);
+    side(true).filter(could_name).any(|attacker| is_named(attacker, data))
 }
 
 /// `tx.origin` of a transaction from `sender`.

@@ -2,8 +2,9 @@
 
 use alloy_primitives::{Address, U256, address, hex};
 use alloy_sol_types::{SolCall, sol};
+use gannet_evm::Tx;
 
-use crate::{Call, MAX_NESTING, Step};
+use crate::{Call, DEPLOYER, MAX_NESTING, Step};
 
 /// The Solidity source of `Attacker` and `Script`.
 pub const ATTACKER_SOURCE: &str = include_str!("../contracts/Attacker.sol");
@@ -34,28 +35,37 @@ sol! {
     function clear();
 }
 
-/// Passes `send` the calldata of each call to the script that loads `step`, built in `buffer`.
-pub(crate) fn load(step: &Step, buffer: &mut Vec<u8>, send: &mut impl FnMut(&[u8])) {
+fn to_script(data: &[u8]) -> Tx<'_> {
+    Tx { caller: DEPLOYER, origin: DEPLOYER, to: Some(SCRIPT), data, gas: 1 << 40, ..Tx::default() }
+}
+
+/// The transaction that empties the script after a step.
+pub(crate) fn clearing() -> Tx<'static> {
+    to_script(&clearCall::SELECTOR)
+}
+
+/// Passes `send` each transaction that loads `step` into the script, built in `buffer`.
+pub(crate) fn load(step: &Step, buffer: &mut Vec<u8>, send: &mut impl FnMut(&Tx<'_>)) {
     for answer in &step.answers {
         let selector = U256::from(u32::from_be_bytes(answer.selector.0)) << 224;
         encode(buffer, answerCall::SELECTOR, &[selector, U256::from(answer.success)], &answer.data);
-        send(buffer);
+        send(&to_script(buffer));
     }
     load_replies(&step.call, 1, buffer, send);
 }
 
-fn load_replies(call: &Call, depth: usize, buffer: &mut Vec<u8>, send: &mut impl FnMut(&[u8])) {
+fn load_replies(call: &Call, depth: usize, buffer: &mut Vec<u8>, send: &mut impl FnMut(&Tx<'_>)) {
     if depth > MAX_NESTING {
         return;
     }
     for reply in &call.replies {
         encode(buffer, replyCall::SELECTOR, &[U256::from(depth), U256::from(reply.success)], &reply.data);
-        send(buffer);
+        send(&to_script(buffer));
         for nested in &reply.calls {
             let (sender, target) = (nested.sender.into_word().into(), nested.target.into_word().into());
             let words = [U256::from(depth), sender, target, nested.value];
             encode(buffer, reenterCall::SELECTOR, &words, &nested.data);
-            send(buffer);
+            send(&to_script(buffer));
             load_replies(nested, depth + 1, buffer, send);
         }
     }

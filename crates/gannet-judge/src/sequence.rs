@@ -1,6 +1,7 @@
 //! What the search makes and the judge runs: trees of calls.
 
 use alloy_primitives::{Address, Bytes, Selector, U256};
+use gannet_evm::Block;
 use serde::{Deserialize, Serialize};
 
 /// Replies nest at most this deep.
@@ -127,6 +128,14 @@ impl Advance {
         self.seconds | self.blocks == 0 && self.prevrandao.is_none() && self.gas_limit.is_none()
     }
 
+    #[inline]
+    pub(crate) fn apply(&self, block: &mut Block) {
+        block.timestamp = block.timestamp.saturating_add(self.seconds);
+        block.number = block.number.saturating_add(self.blocks);
+        block.prevrandao = self.prevrandao.unwrap_or(block.prevrandao);
+        block.gas_limit = self.gas_limit.unwrap_or(block.gas_limit);
+    }
+
     /// The change that this and then `next` make together.
     pub fn then(self, next: Self) -> Self {
         Self {
@@ -153,6 +162,17 @@ impl From<Call> for Step {
 }
 
 impl Call {
+    /// The first four bytes of its calldata, or zero.
+    #[inline]
+    pub fn selector(&self) -> Selector {
+        self.data.first_chunk().map_or(Selector::ZERO, Selector::from)
+    }
+
+    /// Whether a reply to it makes a call.
+    pub fn is_reentered(&self) -> bool {
+        self.replies.iter().any(|reply| !reply.calls.is_empty())
+    }
+
     /// Visits this call and those nested in it, in the order in which they would start.
     pub fn visit<'a>(&'a self, visitor: &mut impl FnMut(&'a Self)) {
         visitor(self);

@@ -1,0 +1,150 @@
+//! Designs that pay attackers on purpose, each recognised by how the gain responds to a change.
+
+use alloy_primitives::{Address, U256};
+use gannet_evm::Machine;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::actors::{SECOND_USER, profit, side};
+use crate::edit::{self, is_honest};
+use crate::lab::Lab;
+use crate::{ETHER, Step};
+
+/// Enough to see a game lose that is won 99 times in 100.
+const DRAWS: usize = 512;
+/// A faucet hands out no more than this at a time.
+const SMALL: i128 = ETHER as i128;
+const YEAR: u64 = 365 * 86_400;
+
+impl Lab<'_> {
+    pub(super) fn is_giveaway(&mut self, steps: &[Step]) -> bool {
+        let world = self.world;
+        let is_listed = |step: &Step| {
+            let function = world.function_of(&step.call).filter(|_| !step.call.is_reentered());
+            function.is_some_and(|it| world.settings.giveaways.iter().any(|name| *name == it.signature || name == it.name()))
+        };
+        steps.iter().any(is_listed)
+    }
+
+    /// The gain vanishes in some other blocks.
+    pub(super) fn is_lottery(&mut self, steps: &[Step]) -> bool {
+        let mut rng = SmallRng::seed_from_u64(0);
+        let mut loses = |lab: &mut Self| {
+            let (seconds, blocks, salt) = (rng.random_range(0..12), rng.random_range(0..4), rng.random::<u64>());
+            lab.change_block(|block| {
+                (block.timestamp, block.number) = (block.timestamp + seconds, block.number + blocks);
+                (block.hash_salt, block.coinbase) = (salt, Address::from(rng.random::<[u8; 20]>()));
+            });
+            let mut steps = steps.to_vec();
+            for (index, step) in steps.iter_mut().enumerate() {
+                let is_new_block = index == 0 || !step.advance.is_none();
+                step.advance.prevrandao = is_new_block.then(|| U256::from_limbs(rng.random()));
+            }
+            lab.run_all(&steps) <= 0
+        };
+        (0..DRAWS).any(|_| self.after(&[], &mut loses))
+    }
+
+    /// The gain needs waiting, and either grows with it or is a fraction of a deposit.
+    pub(super) fn is_interest(&mut self, steps: &[Step]) -> bool {
+        let with_waits = |wait: fn(u64) -> u64| {
+            let mut steps = steps.to_vec();
+            for advance in steps.iter_mut().map(|step| &mut step.advance) {
+                (advance.seconds, advance.blocks) = (wait(advance.seconds), wait(advance.blocks));
+            }
+            steps
+        };
+        let needs_waiting = self.play(&with_waits(|_| 0)).gain <= 0;
+        needs_waiting && {
+            let longer = with_waits(|wait| if wait == 0 { 0 } else { wait.saturating_mul(2).saturating_add(YEAR) });
+            let stake = edit::stake(steps).saturating_to::<i128>();
+            self.gain_if_rich(&longer) > self.gain_if_rich(steps) || self.best_gain_if_rich(steps) < stake
+        }
+    }
+
+    /// The attackers pay nothing, and get little however rich the contract is and whatever they ask for.
+    pub(super) fn is_faucet(&mut self, steps: &[Step]) -> bool {
+        edit::stake(steps).is_zero() && self.best_gain_if_rich(steps) <= SMALL
+    }
+
+    /// The gain needs an earlier deposit, is in proportion to what others gave, and costs another such
+    /// depositor nothing.
+    pub(super) fn is_share(&mut self, steps: &[Step]) -> bool {
+        let Some((_, before)) = steps.split_last() else { return false };
+        !edit::stake(before).is_zero() && self.grows_with_gifts(steps) && self.spares_a_twin(steps)
+    }
+
+    fn grows_with_gifts(&mut self, steps: &[Step]) -> bool {
+        let mut doubled = steps.to_vec();
+        let honest = doubled.iter_mut().filter(|step| is_honest(step));
+        honest.for_each(|step| step.call.value = step.call.value.saturating_mul(U256::from(2)));
+        let gain = self.play(steps).gain;
+        let more = self.after(&[], |lab| {
+            lab.fund_targets(|balance| balance * U256::from(2));
+            lab.run_all(&doubled)
+        });
+        more - gain >= (gain + 1) / 2
+    }
+
+    /// An honest user deposits just before each deposit of the attackers, and does the rest after them.
+    fn spares_a_twin(&mut self, steps: &[Step]) -> bool {
+        let twin_of = |step: &Step| {
+            let mut twin = [Step { advance: Default::default(), ..step.clone() }];
+            side(true).for_each(|attacker| edit::rename(&mut twin, attacker, SECOND_USER));
+            twin
+        };
+        let (mut both, mut later) = (Vec::new(), Vec::new());
+        let last_deposit = steps.iter().rposition(|step| !is_honest(step) && !step.call.value.is_zero());
+        for (index, step) in steps.iter().enumerate() {
+            if !is_honest(step) {
+                (if Some(index) <= last_deposit { &mut both } else { &mut later }).extend(twin_of(step));
+            }
+            both.push(step.clone());
+        }
+        let deposits = last_deposit.map_or(0, |last| last + 1) + both.len() - steps.len();
+        both.extend(later);
+        let fees = edit::stake(steps).saturating_to::<i128>() / 10;
+        let all_deposit = !self.successes(&both)[..deposits].contains(&false);
+        all_deposit && profit(&self.evm, SECOND_USER) >= -fees
+    }
+
+    /// The gain if the targets had plenty of ether before the last step.
+    fn gain_if_rich(&mut self, steps: &[Step]) -> i128 {
+        let (before, last) = steps.split_at(steps.len().saturating_sub(1));
+        self.after(before, |lab| {
+            lab.fund_targets(|balance| balance + U256::from(1_000_000 * ETHER));
+            lab.run_all(last)
+        })
+    }
+
+    /// The same, with any one number of the attackers' raised.
+    fn best_gain_if_rich(&mut self, steps: &[Step]) -> i128 {
+        let larger = [2, 30, 1000, 1_000_000, 10u128.pow(12), 2 * ETHER, 1000 * ETHER].map(U256::from);
+        let variants = variants(steps, |step| !is_honest(step), &larger);
+        variants.chain([steps.to_vec()]).map(|steps| self.gain_if_rich(&steps)).max().unwrap_or_default()
+    }
+
+    fn fund_targets(&mut self, new_balance: impl Fn(U256) -> U256) {
+        for target in &self.world.targets {
+            self.evm.set_balance(target.address, new_balance(self.evm.balance(target.address)));
+        }
+    }
+}
+
+/// Every way to set one argument word of a chosen step to one of `numbers`.
+pub(super) fn variants(
+    steps: &[Step],
+    is_chosen: impl Fn(&Step) -> bool,
+    numbers: &[U256],
+) -> impl Iterator<Item = Vec<Step>> {
+    const MAX_WORDS: usize = 16;
+    let chosen = steps.iter().enumerate().filter(move |(_, step)| is_chosen(step));
+    let words = chosen.flat_map(|(index, step)| (0..MAX_WORDS.min(step.call.data.len().saturating_sub(4) / 32)).map(move |word| (index, word)));
+    words.flat_map(move |(index, word)| {
+        numbers.iter().map(move |number| {
+            let mut steps = steps.to_vec();
+            edit::words(&mut steps[index].call)[word] = number.to_be_bytes();
+            steps
+        })
+    })
+}

@@ -1,0 +1,166 @@
+//! From a suspicious sequence to a finding: shrink it, look for an excuse, confirm it.
+
+use alloy_primitives::Address;
+
+use crate::actors::{ATTACKER_ORIGIN, SECOND_USER};
+use crate::docket::Docket;
+use crate::edit::{self, is_honest};
+use crate::lab::Lab;
+use crate::oracle::hash;
+use crate::shrink::{Taste, shrink};
+use crate::{Excuse, Finding, Harm, Kind, Result, Sequence, Step, Verdict};
+
+impl Lab<'_> {
+    /// The findings and notes at the end of `steps` that are new to `docket`, and are now in it.
+    pub(crate) fn investigate(&mut self, steps: &[Step], docket: &Docket) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for verdict in self.verdicts(steps) {
+            if !docket.has(verdict.identity) {
+                findings.extend(self.pursue(steps, &verdict)?.filter(|finding| docket.enter(&finding.verdict)));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// What `steps` show now in place of an earlier verdict, whose identity an edit of the source changes.
+    pub(crate) fn recognise(&mut self, earlier: &Verdict, steps: &[Step]) -> Option<Verdict> {
+        let is_alike = |verdict: &Verdict| {
+            let text = |verdict: &Verdict| verdict.location.as_ref().map(|place| place.text.clone());
+            // Two asserts of one function have the same subject, and the second may fail once the first is fixed.
+            let is_positional = matches!(verdict.harm, Harm::Failure { .. }) || verdict.kind == Kind::Overflow;
+            verdict.kind == earlier.kind
+                && (verdict.subject == earlier.subject || verdict.kind == Kind::EtherTheft)
+                && (!is_positional || text(verdict) == text(earlier) || verdict.identity == earlier.identity)
+        };
+        self.verdicts(steps).into_iter().filter(is_alike).min_by_key(|verdict| verdict.identity != earlier.identity)
+    }
+
+    /// The minimal form of what `steps` show, unless it does not count.
+    pub(crate) fn pursue(&mut self, steps: &[Step], seen: &Verdict) -> Result<Option<Finding>> {
+        let (world, kind, identity) = (self.world, seen.kind, seen.identity);
+        if kind == Kind::EtherTheft {
+            return self.pursue_gain(edit::without_consent(steps));
+        }
+        let is_attack = matches!(kind, Kind::Selfdestruct | Kind::Delegatecall | Kind::EtherLeak);
+        let (steps, taste) = if is_attack { (edit::without_consent(steps), Taste::Attack) } else { (steps.to_vec(), Taste::Plain) };
+        let had_strayed = self.play(&steps).strayed && kind != Kind::Property;
+        let mut test = |steps: &[Step]| {
+            let position = self.shows(steps, kind, identity);
+            position.is_some_and(|it| if is_attack { !it.consented } else { had_strayed || !it.strayed })
+        };
+        if !test(&steps) {
+            return Ok(None);
+        }
+        let shrunk = shrink(world, steps.clone(), taste, &mut test);
+        // Shrinking goes by paths, and in rare cases equal paths end differently.
+        for steps in [shrunk, steps] {
+            if let Some(verdict) = self.verdicts(&steps).into_iter().find(|verdict| verdict.identity == identity) {
+                return self.sentence(steps, verdict);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Shrinking for any gain could end at a harmless one that the sequence also holds. So it first keeps
+    /// what re-entry adds, or what the last step adds, and tries the order in which victims act blindly.
+    fn pursue_gain(&mut self, mut steps: Vec<Step>) -> Result<Option<Finding>> {
+        let world = self.world;
+        if !self.gains(&steps) {
+            return Ok(None);
+        }
+        self.blindfold(&mut steps);
+        let selector = steps.last().map(|step| step.call.selector());
+        let by_reentry = self.profits_by_reentry(&steps);
+        let mut keeps_cause = |steps: &[Step]| match steps.split_last() {
+            _ if by_reentry => self.gains(steps) && self.profits_by_reentry(steps),
+            Some((last, before)) if Some(last.call.selector()) == selector => {
+                self.play(before).peak < self.play(steps).gain && self.gains(steps)
+            }
+            _ => false,
+        };
+        if keeps_cause(&steps) {
+            steps = shrink(world, steps, Taste::Attack, &mut keeps_cause);
+        }
+        loop {
+            let is_blind = !edit::is_interleaved(&steps);
+            let mut test = |steps: &[Step]| {
+                !(is_blind && edit::is_interleaved(steps)) && self.gains(steps) && (!by_reentry || self.profits_by_reentry(steps))
+            };
+            steps = shrink(world, steps, Taste::Attack, &mut test);
+            if !self.blindfold(&mut steps) {
+                break;
+            }
+        }
+        match self.verdicts(&steps).into_iter().find(|verdict| verdict.kind == Kind::EtherTheft) {
+            Some(verdict) => self.sentence(steps, verdict),
+            None => Ok(None),
+        }
+    }
+
+    fn gains(&mut self, steps: &[Step]) -> bool {
+        let position = self.play(steps);
+        position.gain > 0 && !position.consented
+    }
+
+    /// Rewrites `steps` so that no honest step follows an attacker's, if they still gain then. The attackers'
+    /// early steps either move to the end or are left to an honest user.
+    fn blindfold(&mut self, steps: &mut Vec<Step>) -> bool {
+        if !edit::is_interleaved(steps) {
+            return false;
+        }
+        let mut delegated = steps.clone();
+        for step in delegated[..edit::honest_part(steps)].iter_mut().filter(|step| !is_honest(step)) {
+            step.call.sender = SECOND_USER;
+        }
+        let by_reentry = self.profits_by_reentry(steps);
+        let mut candidates = [edit::honest_first(steps), delegated].into_iter();
+        let blind = candidates.find(|it| self.gains(it) && (!by_reentry || self.profits_by_reentry(it)));
+        blind.map(|blind| *steps = blind).is_some()
+    }
+
+    /// Decides whether `verdict` on `steps` is a finding, a note or nothing, and confirms it.
+    pub(crate) fn sentence(&mut self, steps: Vec<Step>, mut verdict: Verdict) -> Result<Option<Finding>> {
+        let (world, position) = (self.world, self.play(&steps));
+        let excuse = match verdict.harm {
+            Harm::Theft { .. } | Harm::Leak { .. } | Harm::Selfdestruct { .. } | Harm::Delegatecall { .. }
+                if position.consented => return Ok(None),
+            Harm::Theft { .. } => self.excuse_gain(&steps),
+            Harm::Leak { to, .. } => match self.as_theft(&steps, to) {
+                Some(theft) => self.excuse_gain(&theft),
+                None => return Ok(None),
+            },
+            Harm::Selfdestruct { contract: victim, .. } | Harm::Delegatecall { from: victim, .. } => {
+                if self.is_attackers_own(&steps, victim) {
+                    return Ok(None);
+                }
+                self.excuse_takeover(&steps)
+            }
+            Harm::Failure { contract, .. } | Harm::Event { emitter: contract, .. } => {
+                (position.strayed && contract == world.main() && !self.goes_through_helper(&steps)).then_some(Excuse::DirectCall)
+            }
+            _ => None,
+        };
+        self.confirm(&steps, &verdict)?;
+        if let Some(excuse) = excuse {
+            verdict.identity = hash((verdict.identity, excuse));
+            verdict.title = format!("{}, {}", verdict.title, excuse.explanation());
+        }
+        verdict.excuse = excuse;
+        Ok(Some(Finding { verdict, sequence: Sequence { deployment: world.deployment.clone(), steps } }))
+    }
+
+    /// Whether the failing step itself is the call to a helper, which a harness's handlers never are.
+    fn goes_through_helper(&self, steps: &[Step]) -> bool {
+        steps.last().is_some_and(|step| step.call.target != self.world.main())
+    }
+
+    /// A leak counts if the attackers chose the stranger, and would have gained in the stranger's place.
+    fn as_theft(&mut self, steps: &[Step], stranger: Address) -> Option<Vec<Step>> {
+        let mut theft = steps.to_vec();
+        edit::for_each_call(&mut theft, |call| {
+            let named = edit::words(call).iter_mut().filter(|word| word.ends_with(&stranger[..]));
+            named.for_each(|word| *word = ATTACKER_ORIGIN.into_word().0);
+        });
+        self.gains(&theft).then_some(theft)
+    }
+}

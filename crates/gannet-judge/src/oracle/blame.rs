@@ -1,0 +1,135 @@
+//! The place in the user's code that decided something, which is a finding's identity.
+//!
+//! The last instruction says little: solc sends all failing asserts through one block, its optimiser
+//! merges the tails of similar statements, and suites send their checks through one helper. So blame goes
+//! to the first instruction of such a statement after the last branch outside helpers.
+
+use gannet_project::{Definition, Instruction, Location};
+use revm::bytecode::opcode::JUMPI;
+
+use super::hash;
+use crate::Place;
+use crate::recording::Frame;
+
+pub(super) struct Blame {
+    pub key: u64,
+    pub place: Option<Place>,
+}
+
+impl From<Location<'_>> for Blame {
+    fn from(location: Location<'_>) -> Self {
+        Self { key: hash((&location.file.name, location.span.start)), place: Some((&location).into()) }
+    }
+}
+
+/// The instructions of `trail`, last first.
+fn backwards<'w>(frame: &Frame<'w>, trail: &[u32]) -> impl Iterator<Item = Instruction<'w>> {
+    let code = frame.known.and_then(|known| known.code());
+    trail.iter().rev().filter_map(move |&pc| code?.instruction(pc))
+}
+
+/// The last of `trail` that the user wrote.
+pub(crate) fn last_location<'w>(frame: &Frame<'w>, trail: &[u32]) -> Option<Location<'w>> {
+    backwards(frame, trail).find_map(|instruction| instruction.location)
+}
+
+/// Blames the last of `trail` that the user wrote.
+pub(super) fn instruction(frame: &Frame<'_>, trail: &[u32]) -> Blame {
+    last_location(frame, trail).map_or_else(|| without_source(frame, trail), Blame::from)
+}
+
+/// Blames the call at the end of `trail`, or the caller of the library function that makes it.
+pub(super) fn call(frame: &Frame<'_>, trail: &[u32]) -> Blame {
+    let is_wrapper = |function: &Definition| {
+        ["Address", "AddressUpgradeable", "SafeTransferLib", "TransferHelper"].contains(&function.contract.as_str())
+    };
+    let mut locations = backwards(frame, trail).filter_map(|instruction| instruction.location);
+    match locations.find(|location| !location.function().is_some_and(is_wrapper)) {
+        Some(location) => location.into(),
+        None => Blame { key: hash((frame.code_size, trail.last())), place: None },
+    }
+}
+
+/// Blames the `assert` or the event called `name` that ends `trail`, or the call of the helper around it.
+pub(super) fn statement(frame: &Frame<'_>, trail: &[u32], name: &str) -> Blame {
+    let written: Vec<_> = backwards(frame, trail).filter_map(|it| Some((it.opcode, it.location?))).collect();
+    let outside = written.iter().position(|(_, location)| !is_in_helper(location)).unwrap_or_default();
+    let Some((_, last)) = written.get(outside) else { return without_source(frame, trail) };
+    if outside > 0 {
+        return last.clone().into();
+    }
+    let branch = written.iter().position(|(opcode, _)| *opcode == JUMPI).unwrap_or(written.len() - 1);
+    let opening = format!("{name}(");
+    let is_it = |text: &str| text.trim_start_matches("emit").trim_start().starts_with(&opening);
+    let mut since_branch = written[..=branch].iter().rev().map(|(_, location)| location);
+    let first = since_branch.find(|location| is_it(location.text())).unwrap_or(last);
+
+    // Statements with equal code become one block, which has the place of any of them.
+    let branch = &written[branch].1;
+    let is_elsewhere = !std::ptr::eq(branch.file, first.file) || !branch.span.contains(&first.span.start);
+    match branch.text().find(first.text()).filter(|_| is_elsewhere && is_it(first.text())) {
+        Some(offset) => Location { file: branch.file, span: branch.span.start + offset..branch.span.end }.into(),
+        None if is_it(first.text()) || branch.text().contains(&opening) => first.clone().into(),
+        None => last.clone().into(),
+    }
+}
+
+/// Where the function `name` of the frame's contract is written.
+pub(super) fn definition(frame: &Frame<'_>, name: &str) -> Option<Place> {
+    let mut locations = frame.known?.code()?.instructions().filter_map(|instruction| instruction.location);
+    locations.find_map(|location| {
+        let function = location.function().filter(|function| function.name == name)?;
+        Some((&Location { file: location.file, span: function.span.clone() }).into())
+    })
+}
+
+/// Without source, the last branch stands for the statement.
+fn without_source(frame: &Frame<'_>, trail: &[u32]) -> Blame {
+    let code = frame.known.and_then(|known| known.code());
+    let is_branch = |pc: u32| code.is_some_and(|code| code.bytes.get(pc as usize) == Some(&JUMPI));
+    let branch = trail.windows(2).rev().find(|pair| is_branch(pair[0])).unwrap_or(&trail[trail.len().saturating_sub(1)..]);
+    Blame { key: hash((frame.code_size, branch)), place: None }
+}
+
+/// A helper is an internal function that does nothing but fail depending on its arguments.
+fn is_in_helper(location: &Location<'_>) -> bool {
+    let Some(function) = location.function() else { return false };
+    let text = location.file.text.get(function.span.clone()).unwrap_or_default();
+    let Some((header, body)) = text.split_once('{') else { return false };
+    let parameters = header.split(['(', ')']).nth(1).unwrap_or_default();
+    let is_internal = function.contract.is_empty() || has_word(header, "internal") || has_word(header, "private");
+    if !is_internal || has_word(header, "returns") {
+        return false;
+    }
+    let name = function.name.trim_start_matches('_');
+    let is_named_so = name == "fail" || name.starts_with("assert") && !parameters.trim().is_empty();
+    let only_fails = !parameters.trim().is_empty()
+        && body.matches(';').count() <= MAX_HELPER_STATEMENTS
+        && body.split(';').all(|statement| only_checks(statement, parameters));
+    is_named_so || only_fails
+}
+
+const MAX_HELPER_STATEMENTS: usize = 4;
+
+/// Whether a statement names nothing but the function's parameters and ways to fail.
+fn only_checks(statement: &str, parameters: &str) -> bool {
+    const FAILING: [&str; 9] = ["assert", "emit", "if", "else", "false", "true", "return", "revert", "unchecked"];
+    let lines = statement.lines().filter_map(|line| line.split("//").next());
+    let code = lines.flat_map(|line| line.split('"').step_by(2));
+    let pieces = code.flat_map(|code| code.split_inclusive(|it: char| !is_in_word(it)));
+    pieces.filter(|piece| !piece.ends_with('(')).flat_map(words).all(|word| {
+        word.starts_with(|it: char| it.is_ascii_digit()) || FAILING.contains(&word) || has_word(parameters, word)
+    })
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '$')
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it| !is_in_word(it)).filter(|word| !word.is_empty())
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    words(text).any(|other| other == word)
+}

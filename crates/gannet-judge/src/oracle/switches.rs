@@ -1,0 +1,80 @@
+//! Which oracles are on, and why the others are off.
+
+use alloy_primitives::{Address, address};
+use gannet_project::Contract;
+
+use crate::actors::is_named;
+use crate::{Error, Oracle, Result, Settings};
+
+/// Where Foundry, Echidna and Medusa answer cheatcodes.
+const CHEATCODES: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D");
+
+/// Whether `contract` was written to test others.
+pub(crate) fn is_harness(contract: &Contract) -> bool {
+    contract.abi.function("setUp").into_iter().flatten().any(|function| function.inputs.is_empty())
+}
+
+/// Every oracle, with the reason if it is off.
+type Reasons = Vec<(Oracle, Option<&'static str>)>;
+
+/// The set of oracles that are on.
+#[derive(Clone, Copy)]
+pub(crate) struct Switches(u16);
+
+impl Switches {
+    pub(crate) fn choose(contract: &Contract, settings: &Settings, has_properties: bool) -> Result<(Self, Reasons)> {
+        let name = &contract.name;
+        if [&contract.deploy, &contract.runtime].into_iter().flatten().any(|it| is_named(CHEATCODES, &it.bytes)) {
+            return Err(Error::Input(format!("{name} uses cheatcodes, which Gannet does not answer")));
+        }
+        let mut reasons = Reasons::new();
+        for oracle in Oracle::ALL {
+            let is_wanted = settings.enable.contains(&oracle);
+            let obstacle = obstacle(oracle, contract, has_properties);
+            let reason = match obstacle {
+                _ if settings.disable.contains(&oracle) => Some("switched off"),
+                Some(NEEDS_SOURCE | NO_PROPERTIES) if is_wanted => {
+                    let obstacle = obstacle.unwrap_or_default();
+                    return Err(Error::Input(format!("the {oracle} oracle cannot check {name}: {obstacle}")));
+                }
+                _ if is_wanted => None,
+                _ => default_reason(oracle, contract).or(obstacle),
+            };
+            reasons.push((oracle, reason));
+        }
+        let on = reasons.iter().filter(|(_, reason)| reason.is_none());
+        Ok((Self(on.map(|&(oracle, _)| 1 << oracle as u16).sum()), reasons))
+    }
+
+    #[inline]
+    pub(crate) fn is_on(self, oracle: Oracle) -> bool {
+        self.0 & 1 << oracle as u16 != 0
+    }
+
+    #[inline]
+    pub(crate) fn watches_wraps(self) -> bool {
+        self.is_on(Oracle::Overflow) || self.is_on(Oracle::UncheckedOverflow)
+    }
+}
+
+const NEEDS_SOURCE: &str = "needs the source";
+const NO_PROPERTIES: &str = "the contract has no property";
+
+fn obstacle(oracle: Oracle, contract: &Contract, has_properties: bool) -> Option<&'static str> {
+    let is_checked = contract.compiler.as_ref().is_some_and(|version| (version.major, version.minor) >= (0, 8));
+    let lacks_source = || contract.runtime.as_ref().and_then(|code| code.operations()).is_none();
+    match oracle {
+        Oracle::Property if !has_properties => Some(NO_PROPERTIES),
+        Oracle::Overflow if is_checked => Some("solc 0.8 checks its arithmetic"),
+        Oracle::Overflow | Oracle::UncheckedOverflow if lacks_source() => Some(NEEDS_SOURCE),
+        _ => None,
+    }
+}
+
+fn default_reason(oracle: Oracle, contract: &Contract) -> Option<&'static str> {
+    match oracle {
+        Oracle::Assertion | Oracle::Property => None,
+        Oracle::Panic | Oracle::UncheckedOverflow | Oracle::EtherLeak | Oracle::AnySelfdestruct => Some("opt-in"),
+        _ => is_harness(contract).then_some("opt-in for a harness"),
+    }
+}
