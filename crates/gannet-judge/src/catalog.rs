@@ -23,7 +23,12 @@ pub(crate) struct Known {
 
 impl Known {
     fn new(contract: &Arc<Contract>, operations: Vec<Operation>, is_mapped: bool) -> Self {
-        Self { contract: contract.clone(), functions: Function::all_of(contract).into(), operations, is_mapped }
+        Self {
+            contract: contract.clone(),
+            functions: Function::all_of(contract).into(),
+            operations,
+            is_mapped,
+        }
     }
 
     pub(crate) fn code(&self) -> Option<&Code> {
@@ -31,7 +36,10 @@ impl Known {
     }
 
     pub(crate) fn operation_at(&self, pc: u32) -> Option<&Operation> {
-        self.operations.binary_search_by_key(&pc, |operation| operation.pc).ok().map(|at| &self.operations[at])
+        self.operations
+            .binary_search_by_key(&pc, |operation| operation.pc)
+            .ok()
+            .map(|at| &self.operations[at])
     }
 
     pub(crate) fn has_operations(&self) -> bool {
@@ -50,7 +58,11 @@ impl Catalog {
     /// Also tells `engine` which arithmetic to watch.
     pub(crate) fn new(project: &Project, engine: &Engine, switches: Switches) -> Self {
         let is_watched = |operation: &Operation| {
-            switches.is_on(if operation.in_unchecked_block { Oracle::UncheckedOverflow } else { Oracle::Overflow })
+            switches.is_on(if operation.in_unchecked_block {
+                Oracle::UncheckedOverflow
+            } else {
+                Oracle::Overflow
+            })
         };
         let mut contracts = Vec::new();
         let mut events: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -62,7 +74,8 @@ impl Catalog {
                 }
             }
             let Some(code) = &contract.runtime else { continue };
-            let mut operations = switches.watches_wraps().then(|| code.operations()).flatten().unwrap_or_default();
+            let mut operations =
+                switches.watches_wraps().then(|| code.operations()).flatten().unwrap_or_default();
             operations.retain(is_watched);
             if !operations.is_empty() {
                 let sites: Vec<_> = operations.iter().map(|it| (it.pc, arithmetic_of(it))).collect();
@@ -80,7 +93,7 @@ impl Catalog {
     pub(crate) fn identify(&self, project: &Project, code: &[u8]) -> Option<&Known> {
         match project.identify(code) {
             Some(contract) => self.contracts.iter().find(|known| Arc::ptr_eq(&known.contract, contract)),
-            None => self.main.as_ref().filter(|main| main.0 == code).map(|main| &main.1),
+            None => self.main.as_ref().filter(|main| main.0[..] == *code).map(|main| &main.1),
         }
     }
 

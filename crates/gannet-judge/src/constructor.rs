@@ -29,10 +29,15 @@ pub(crate) fn candidates(contract: &Contract, settings: &Settings) -> Result<Vec
     }
     let constructor = contract.abi.constructor.as_ref();
     let parameters = constructor.map_or(&[][..], |constructor| &constructor.inputs);
-    let types = types_of(parameters).filter(|types| types.iter().map(DynSolType::minimum_words).sum::<usize>() < MAX_WORDS);
-    let types = types.ok_or_else(|| Error::Input(format!("cannot encode the constructor arguments of {}", contract.name)))?;
-    let given = settings.constructor_arguments.as_ref().map(|texts| parse(contract, &types, texts)).transpose()?;
-    let declared = constructor.is_some_and(|constructor| constructor.state_mutability == StateMutability::Payable);
+    let types = types_of(parameters)
+        .filter(|types| types.iter().map(DynSolType::minimum_words).sum::<usize>() < MAX_WORDS);
+    let types = types.ok_or_else(|| {
+        Error::Input(format!("cannot encode the constructor arguments of {}", contract.name))
+    })?;
+    let given =
+        settings.constructor_arguments.as_ref().map(|texts| parse(contract, &types, texts)).transpose()?;
+    let declared =
+        constructor.is_some_and(|constructor| constructor.state_mutability == StateMutability::Payable);
     let payable = declared || contract.abi_is_recovered;
 
     let code = contract.deploy.as_ref().map_or(&[][..], |code| &code.bytes);
@@ -55,8 +60,10 @@ fn parse(contract: &Contract, types: &[DynSolType], texts: &[String]) -> Result<
             return Err(format!("the constructor of {name} takes {wanted} arguments {whole}, not {given}"));
         }
         let values = types.iter().zip(texts).map(|(kind, text)| {
-            let text = if kind.sol_type_name().contains("address") { with_addresses(text) } else { text.clone() };
-            kind.coerce_str(&text).map_err(|_| format!("the constructor argument \"{text}\" of {name} is no {kind}"))
+            let text =
+                if kind.sol_type_name().contains("address") { with_addresses(text) } else { text.clone() };
+            kind.coerce_str(&text)
+                .map_err(|_| format!("the constructor argument \"{text}\" of {name} is no {kind}"))
         });
         Ok(DynSolValue::Tuple(values.try_collect()?).abi_encode_params().into())
     };
@@ -73,7 +80,8 @@ fn parse(contract: &Contract, types: &[DynSolType], texts: &[String]) -> Result<
 
 /// Replaces the names of actors and mocks by their addresses.
 fn with_addresses(text: &str) -> String {
-    let names = ACTORS.iter().map(|actor| (actor.name.to_owned(), actor.address)).chain(mock::named()).collect_vec();
+    let names =
+        ACTORS.iter().map(|actor| (actor.name.to_owned(), actor.address)).chain(mock::named()).collect_vec();
     let words = text.chars().chunk_by(char::is_ascii_alphanumeric);
     let resolve = |word: String| names.iter().find(|it| it.0 == word).map_or(word, |it| it.1.to_string());
     words.into_iter().map(|(_, word)| resolve(word.collect())).collect()
@@ -93,7 +101,15 @@ struct Generator {
 
 impl Generator {
     fn new(constants: Vec<U256>) -> Self {
-        Self { rng: SmallRng::seed_from_u64(0), constants, attempt: 0, length: 0, parties: 0, mocks: 0, dates: 0 }
+        Self {
+            rng: SmallRng::seed_from_u64(0),
+            constants,
+            attempt: 0,
+            length: 0,
+            parties: 0,
+            mocks: 0,
+            dates: 0,
+        }
     }
 
     fn begin(&mut self, attempt: usize) {
@@ -107,7 +123,11 @@ impl Generator {
 
     fn value(&mut self, funded: bool) -> U256 {
         let usual = if funded { [10 * ETHER, ETHER, 0] } else { [0, ETHER, 10 * ETHER] };
-        if self.strays() { self.any_number() & U256::from(u128::MAX >> 32) } else { U256::from(usual[self.attempt % 3]) }
+        if self.strays() {
+            self.any_number() & U256::from(u128::MAX >> 32)
+        } else {
+            U256::from(usual[self.attempt % 3])
+        }
     }
 
     fn arguments(&mut self, parameters: &[Param], types: &[DynSolType]) -> Bytes {
@@ -132,9 +152,10 @@ impl Generator {
             DynSolType::Bool => (self.strays() && self.rng.random()).into(),
             DynSolType::Uint(bits) => DynSolValue::Uint(self.number(&name, *bits), *bits),
             DynSolType::Int(bits) => DynSolValue::Int(I256::from_raw(self.number(&name, bits - 1)), *bits),
-            DynSolType::FixedBytes(size) => {
-                DynSolValue::FixedBytes(B256::right_padding_from(&self.rng.random::<[u8; 32]>()[..*size]), *size)
-            }
+            DynSolType::FixedBytes(size) => DynSolValue::FixedBytes(
+                B256::right_padding_from(&self.rng.random::<[u8; 32]>()[..*size]),
+                *size,
+            ),
             DynSolType::String => String::from("Gannet").into(),
             DynSolType::Bytes => vec![1; if self.strays() { 32 } else { 0 }].into(),
             _ => DynSolValue::Function(Default::default()),
@@ -143,7 +164,8 @@ impl Generator {
 
     /// A trusted party or a mock, never an attacker.
     fn address(&mut self, parameter: &Param, name: &str) -> Address {
-        let hints = ["token", "asset", "oracle", "feed", "router", "registry", "impl", "logic", "weth", "erc"];
+        let hints =
+            ["token", "asset", "oracle", "feed", "router", "registry", "impl", "logic", "weth", "erc"];
         let is_contract = parameter.internal_type.as_ref().is_some_and(|it| it.is_contract())
             || hints.iter().any(|hint| name.contains(hint)) && !name.contains("owner");
         if is_contract != (self.attempt == 2 && !is_contract || self.strays() && self.rng.random()) {

@@ -115,7 +115,8 @@ pub(crate) fn flattened(steps: &[Step]) -> Vec<Step> {
 /// The wei that attackers send along with their calls.
 pub(crate) fn stake(steps: &[Step]) -> U256 {
     let mut stake = U256::ZERO;
-    let mut add = |call: &Call| stake = stake.saturating_add(call.value * U256::from(is_attacker(call.sender)));
+    let mut add =
+        |call: &Call| stake = stake.saturating_add(call.value * U256::from(is_attacker(call.sender)));
     steps.iter().for_each(|step| step.call.visit(&mut add));
     stake
 }

@@ -23,7 +23,9 @@ impl Excuse {
             Self::Interest => "by waiting: it may be interest",
             Self::Faucet => "a small fixed amount for anyone: it may be a faucet",
             Self::Donation => "as a depositor's share of a donation",
-            Self::Dealing => "after an honest party deals with the attacker: it may be a sale, a bet or an approval",
+            Self::Dealing => {
+                "after an honest party deals with the attacker: it may be a sale, a bet or an approval"
+            }
             Self::Permission => "after an honest party opens the way",
             Self::Giveaway => "a listed giveaway",
             Self::DirectCall => "only after a direct call to a contract that it created",
@@ -45,7 +47,8 @@ impl Lab<'_> {
         }
         if edit::is_interleaved(steps) {
             let is_theft = edit::stake(steps).is_zero() && (self.diverts(steps) || self.seizes(steps));
-            return (!is_theft).then(|| if self.is_share(steps) { Excuse::Donation } else { Excuse::Dealing });
+            return (!is_theft)
+                .then(|| if self.is_share(steps) { Excuse::Donation } else { Excuse::Dealing });
         }
         if edit::stake(steps).is_zero() && self.deposes_deployer(steps, false) {
             return None;
@@ -70,14 +73,20 @@ impl Lab<'_> {
 
     /// Why the takeover at the end of `steps` may be the design.
     pub(crate) fn excuse_takeover(&mut self, steps: &[Step]) -> Option<Excuse> {
-        let responds = edit::is_interleaved(steps) && self.successes(&edit::honest_only(steps)).contains(&false);
-        if responds { Some(Excuse::Dealing) } else { self.deposes_deployer(steps, true).then_some(Excuse::Permission) }
+        let responds =
+            edit::is_interleaved(steps) && self.successes(&edit::honest_only(steps)).contains(&false);
+        if responds {
+            Some(Excuse::Dealing)
+        } else {
+            self.deposes_deployer(steps, true).then_some(Excuse::Permission)
+        }
     }
 
     /// Whether `contract` would not be there without the attackers, so that it is theirs to ruin.
     pub(crate) fn is_attackers_own(&mut self, steps: &[Step], contract: Address) -> bool {
         let honest = edit::honest_only(steps);
-        (0..=honest.len()).all(|length| self.after(&honest[..length], |lab| lab.evm.code(contract).is_empty()))
+        (0..=honest.len())
+            .all(|length| self.after(&honest[..length], |lab| lab.evm.code(contract).is_empty()))
     }
 
     /// Whether the attackers gain more than by making the same calls one after another.
@@ -102,6 +111,7 @@ impl Lab<'_> {
     /// Whether an honest step, or else an attacker's, takes the deployer's address out of storage.
     fn deposes_deployer(&mut self, steps: &[Step], by_honest: bool) -> bool {
         let mut indices = (0..steps.len()).filter(|&index| is_honest(&steps[index]) == by_honest);
-        indices.any(|index| self.replaces(steps, index, |it| it == crate::DEPLOYER, |it| it != crate::DEPLOYER))
+        indices
+            .any(|index| self.replaces(steps, index, |it| it == crate::DEPLOYER, |it| it != crate::DEPLOYER))
     }
 }

@@ -46,7 +46,6 @@ pub enum Entry {
     Fallback,
 }
 
-
 impl Function {
     /// The entry points of `contract`. One whose types the ABI cannot spell, such as a library's storage
     /// reference, cannot be called from outside and is left out.

@@ -16,7 +16,8 @@ impl Lab<'_> {
         let mut findings = Vec::new();
         for verdict in self.verdicts(steps) {
             if !docket.has(verdict.identity) {
-                findings.extend(self.pursue(steps, &verdict)?.filter(|finding| docket.enter(&finding.verdict)));
+                findings
+                    .extend(self.pursue(steps, &verdict)?.filter(|finding| docket.enter(&finding.verdict)));
             }
         }
         Ok(findings)
@@ -27,12 +28,16 @@ impl Lab<'_> {
         let is_alike = |verdict: &Verdict| {
             let text = |verdict: &Verdict| verdict.location.as_ref().map(|place| place.text.clone());
             // Two asserts of one function have the same subject, and the second may fail once the first is fixed.
-            let is_positional = matches!(verdict.harm, Harm::Failure { .. }) || verdict.kind == Kind::Overflow;
+            let is_positional =
+                matches!(verdict.harm, Harm::Failure { .. }) || verdict.kind == Kind::Overflow;
             verdict.kind == earlier.kind
                 && (verdict.subject == earlier.subject || verdict.kind == Kind::EtherTheft)
                 && (!is_positional || text(verdict) == text(earlier) || verdict.identity == earlier.identity)
         };
-        self.verdicts(steps).into_iter().filter(is_alike).min_by_key(|verdict| verdict.identity != earlier.identity)
+        self.verdicts(steps)
+            .into_iter()
+            .filter(is_alike)
+            .min_by_key(|verdict| verdict.identity != earlier.identity)
     }
 
     /// The minimal form of what `steps` show, unless it does not count.
@@ -42,7 +47,11 @@ impl Lab<'_> {
             return self.pursue_gain(edit::without_consent(steps));
         }
         let is_attack = matches!(kind, Kind::Selfdestruct | Kind::Delegatecall | Kind::EtherLeak);
-        let (steps, taste) = if is_attack { (edit::without_consent(steps), Taste::Attack) } else { (steps.to_vec(), Taste::Plain) };
+        let (steps, taste) = if is_attack {
+            (edit::without_consent(steps), Taste::Attack)
+        } else {
+            (steps.to_vec(), Taste::Plain)
+        };
         let had_strayed = self.play(&steps).strayed && kind != Kind::Property;
         let mut test = |steps: &[Step]| {
             let position = self.shows(steps, kind, identity);
@@ -54,7 +63,9 @@ impl Lab<'_> {
         let shrunk = shrink(world, steps.clone(), taste, &mut test);
         // Shrinking goes by paths, and in rare cases equal paths end differently.
         for steps in [shrunk, steps] {
-            if let Some(verdict) = self.verdicts(&steps).into_iter().find(|verdict| verdict.identity == identity) {
+            if let Some(verdict) =
+                self.verdicts(&steps).into_iter().find(|verdict| verdict.identity == identity)
+            {
                 return self.sentence(steps, verdict);
             }
         }
@@ -84,7 +95,9 @@ impl Lab<'_> {
         loop {
             let is_blind = !edit::is_interleaved(&steps);
             let mut test = |steps: &[Step]| {
-                !(is_blind && edit::is_interleaved(steps)) && self.gains(steps) && (!by_reentry || self.profits_by_reentry(steps))
+                !(is_blind && edit::is_interleaved(steps))
+                    && self.gains(steps)
+                    && (!by_reentry || self.profits_by_reentry(steps))
             };
             steps = shrink(world, steps, Taste::Attack, &mut test);
             if !self.blindfold(&mut steps) {
@@ -122,8 +135,14 @@ impl Lab<'_> {
     pub(crate) fn sentence(&mut self, steps: Vec<Step>, mut verdict: Verdict) -> Result<Option<Finding>> {
         let (world, position) = (self.world, self.play(&steps));
         let excuse = match verdict.harm {
-            Harm::Theft { .. } | Harm::Leak { .. } | Harm::Selfdestruct { .. } | Harm::Delegatecall { .. }
-                if position.consented => return Ok(None),
+            Harm::Theft { .. }
+            | Harm::Leak { .. }
+            | Harm::Selfdestruct { .. }
+            | Harm::Delegatecall { .. }
+                if position.consented =>
+            {
+                return Ok(None);
+            }
             Harm::Theft { .. } => self.excuse_gain(&steps),
             Harm::Leak { to, .. } => match self.as_theft(&steps, to) {
                 Some(theft) => self.excuse_gain(&theft),
@@ -136,7 +155,8 @@ impl Lab<'_> {
                 self.excuse_takeover(&steps)
             }
             Harm::Failure { contract, .. } | Harm::Event { emitter: contract, .. } => {
-                (position.strayed && contract == world.main() && !self.goes_through_helper(&steps)).then_some(Excuse::DirectCall)
+                (position.strayed && contract == world.main() && !self.goes_through_helper(&steps))
+                    .then_some(Excuse::DirectCall)
             }
             _ => None,
         };

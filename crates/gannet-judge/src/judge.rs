@@ -56,9 +56,15 @@ impl World {
         let (mut lab, steps) = (Lab::new(self), &finding.sequence.steps);
         let seen = lab.recognise(&finding.verdict, steps);
         let shrunk = seen.map(|seen| lab.pursue(steps, &seen)).transpose()?.flatten();
-        let shrunk = shrunk.ok_or_else(|| Error::Input(format!("the sequence no longer shows \"{}\"", finding.verdict.title)))?;
+        let shrunk = shrunk.ok_or_else(|| {
+            Error::Input(format!("the sequence no longer shows \"{}\"", finding.verdict.title))
+        })?;
         // A theft is not to be traded for a shorter sequence that only gives a note.
-        Ok(if shrunk.verdict.excuse.is_some() && finding.verdict.excuse.is_none() { finding.clone() } else { shrunk })
+        Ok(if shrunk.verdict.excuse.is_some() && finding.verdict.excuse.is_none() {
+            finding.clone()
+        } else {
+            shrunk
+        })
     }
 
     /// Minimises `steps` while they still reach every edge that they reach now.

@@ -185,7 +185,12 @@ impl<'w> Lab<'w> {
     }
 }
 
-fn conclude<M: Machine>(world: &World, machine: &mut M, block: &mut Block, last: Option<&Step>) -> Vec<Verdict> {
+fn conclude<M: Machine>(
+    world: &World,
+    machine: &mut M,
+    block: &mut Block,
+    last: Option<&Step>,
+) -> Vec<Verdict> {
     let seen = last.map(|step| {
         world.stage(machine, block, step, |machine, tx| {
             let verdicts = oracle::examine(world, machine, tx);
@@ -193,7 +198,8 @@ fn conclude<M: Machine>(world: &World, machine: &mut M, block: &mut Block, last:
             verdicts
         })
     });
-    let mut verdicts: Vec<_> = seen.into_iter().flatten().filter_map(|it| payment::complete(world, it, machine)).collect();
+    let mut verdicts: Vec<_> =
+        seen.into_iter().flatten().filter_map(|it| payment::complete(world, it, machine)).collect();
     verdicts.extend(property::examine(world, machine));
     verdicts
 }

@@ -43,16 +43,16 @@ mod world;
 
 pub use actors::{ACTOR_FUNDS, ACTORS, ATTACKER_ORIGIN, Actor, DEPLOYER, Role, origin_of, role_of};
 pub use finding::{BalanceChange, Excuse, Finding, Harm, Kind, Place, Verdict};
+pub use function::{Entry, Function, Target};
 pub use judge::Replay;
+pub use runner::{Callback, Mark, Position, State};
 pub use script::{ATTACKER_SOURCE, CALLBACK_GAS, SCRIPT, attacker_code, script_code};
 pub use sequence::{Advance, Answer, Call, Deployment, MAX_NESTING, Reply, Sequence, Step};
 pub use settings::{Oracle, Settings};
+pub use setup::{Installed, Setup};
 pub use trace::{Decoded, Item, Trace};
-pub use runner::{Callback, Mark, Position, State};
 pub use watcher::{Outcome, Phase, Watcher};
 pub use world::{CALL_GAS, World};
-pub use function::{Entry, Function, Target};
-pub use setup::{Installed, Setup};
 
 const ETHER: u128 = 10u128.pow(18);
 

@@ -38,5 +38,13 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
 }
 
 fn verdict(kind: Kind, blame: Blame, subject: String, title: String, harm: Harm) -> Verdict {
-    Verdict { kind, identity: hash((kind, blame.key)), subject, title, location: blame.place, excuse: None, harm }
+    Verdict {
+        kind,
+        identity: hash((kind, blame.key)),
+        subject,
+        title,
+        location: blame.place,
+        excuse: None,
+        harm,
+    }
 }

@@ -41,7 +41,11 @@ pub(crate) struct Frame<'w> {
 pub(crate) enum Act {
     Call(usize),
     /// The trail is kept only for an event that means failure.
-    Log { topics: Vec<B256>, data: Bytes, trail: Vec<u32> },
+    Log {
+        topics: Vec<B256>,
+        data: Bytes,
+        trail: Vec<u32>,
+    },
     Selfdestruct(Address),
 }
 
@@ -86,7 +90,8 @@ pub(crate) struct Recording<'w> {
 impl<'w> Recording<'w> {
     /// Records `tx` and discards its effects.
     pub(crate) fn of(world: &'w World, machine: &mut impl Machine, tx: &Tx<'_>) -> Self {
-        let mut recording = Self { world, frames: Vec::new(), taint: Taint::default(), open: Vec::new(), bytes: 0 };
+        let mut recording =
+            Self { world, frames: Vec::new(), taint: Taint::default(), open: Vec::new(), bytes: 0 };
         machine.simulate(tx, Some(&mut recording));
         for index in 0..recording.frames.len() {
             let frame = &recording.frames[index];
@@ -123,15 +128,23 @@ impl<'w> Recording<'w> {
     }
 
     fn recent_trail(&mut self, wanted: bool) -> Vec<u32> {
-        let length = if !wanted { 0 } else if self.afford(4 * TRAIL) { TRAIL } else { 1 };
-        self.innermost().map_or(Vec::new(), |frame| frame.trail[frame.trail.len().saturating_sub(length)..].into())
+        let length = if !wanted {
+            0
+        } else if self.afford(4 * TRAIL) {
+            TRAIL
+        } else {
+            1
+        };
+        self.innermost()
+            .map_or(Vec::new(), |frame| frame.trail[frame.trail.len().saturating_sub(length)..].into())
     }
 }
 
 impl Tracer for Recording<'_> {
     fn enter(&mut self, entry: &Entry<'_>) {
         let (world, index) = (self.world, self.frames.len());
-        let known = (entry.kind != CallKind::Create).then(|| world.catalog.identify(&world.project, entry.code));
+        let known =
+            (entry.kind != CallKind::Create).then(|| world.catalog.identify(&world.project, entry.code));
         let frame = Frame {
             parent: self.open.last().copied(),
             kind: entry.kind,
@@ -175,7 +188,8 @@ impl Tracer for Recording<'_> {
 
     fn log(&mut self, address: Address, topics: &[B256], data: &[u8]) {
         let is_alarm = topics.first().is_some_and(|topic| self.world.is_alarm(address, &(*topic).into()));
-        let log = Act::Log { topics: topics.to_vec(), data: self.copy(data), trail: self.recent_trail(is_alarm) };
+        let log =
+            Act::Log { topics: topics.to_vec(), data: self.copy(data), trail: self.recent_trail(is_alarm) };
         if let Some(frame) = self.innermost() {
             frame.acts.push(log);
         }
@@ -183,8 +197,10 @@ impl Tracer for Recording<'_> {
 
     fn exit(&mut self, exit: &Exit<'_>) {
         self.taint.exit(exit.status);
-        let is_destroyed = self.innermost().is_some_and(|it| matches!(it.acts.last(), Some(Act::Selfdestruct(_))));
-        let (trail, output) = (self.recent_trail(is_destroyed || !exit.status.is_success()), self.copy(exit.output));
+        let is_destroyed =
+            self.innermost().is_some_and(|it| matches!(it.acts.last(), Some(Act::Selfdestruct(_))));
+        let (trail, output) =
+            (self.recent_trail(is_destroyed || !exit.status.is_success()), self.copy(exit.output));
         let Some(frame) = self.innermost() else { return };
         (frame.status, frame.output, frame.trail) = (exit.status, output, trail);
         frame.gas_used = frame.gas_used.saturating_sub(exit.gas_left);

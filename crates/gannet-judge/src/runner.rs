@@ -31,7 +31,16 @@ pub struct Position {
 
 impl Position {
     pub(crate) fn at(block: Block) -> Self {
-        Self { block, gain: 0, consented: false, strayed: false, peak: 0, leaked: 0, is_unchecked: false, history: 0 }
+        Self {
+            block,
+            gain: 0,
+            consented: false,
+            strayed: false,
+            peak: 0,
+            leaked: 0,
+            is_unchecked: false,
+            history: 0,
+        }
     }
 }
 
@@ -108,7 +117,12 @@ impl<'w> Runner<'w> {
     }
 
     /// Runs a whole step, calling `observe` after its own transaction.
-    pub(crate) fn run<T>(&mut self, evm: &mut Evm, step: &Step, observe: impl FnOnce(&Evm, Status) -> T) -> T {
+    pub(crate) fn run<T>(
+        &mut self,
+        evm: &mut Evm,
+        step: &Step,
+        observe: impl FnOnce(&Evm, Status) -> T,
+    ) -> T {
         let running = self.start(evm, step);
         let observed = observe(evm, running.status);
         let signs = self.read(evm, step, running);
@@ -139,7 +153,9 @@ impl<'w> Runner<'w> {
             Status::Invalid => true,
             Status::Revert => self.minds_output(evm.output()),
             _ => false,
-        } || evm.logs().any(|log| log.topics.first().is_some_and(|it| self.world.is_alarm(log.address, it)));
+        } || evm
+            .logs()
+            .any(|log| log.topics.first().is_some_and(|it| self.world.is_alarm(log.address, it)));
         self.callbacks.clear();
         self.created.clear();
         let mut has_paid = false;
@@ -198,13 +214,23 @@ impl<'w> Runner<'w> {
                 let answers = role_of(to) == Some(Role::AttackerContract) || world.stand_ins.contains(&to);
                 if answers && from != SCRIPT {
                     let selector = selector.map_or(Selector::ZERO, Selector::from);
-                    self.callbacks.push(Callback { from, to, selector, is_static, stipend: gas < CALLBACK_GAS });
+                    self.callbacks.push(Callback {
+                        from,
+                        to,
+                        selector,
+                        is_static,
+                        stipend: gas < CALLBACK_GAS,
+                    });
                 }
             }
         }
         let is_payment = matches!(event.kind, EventKind::Call { .. } | EventKind::SelfDestruct);
         let pays = is_payment && !reverted && (!value.is_zero() || event.kind == EventKind::SelfDestruct);
-        if pays && world.is_on(Oracle::EtherLeak) && is_attacker(step.call.sender) && world.is_stranger(evm, to) {
+        if pays
+            && world.is_on(Oracle::EtherLeak)
+            && is_attacker(step.call.sender)
+            && world.is_stranger(evm, to)
+        {
             self.position.leaked = self.position.leaked.saturating_add(value.saturating_to());
             signs.leaked = true;
         }

@@ -41,7 +41,13 @@ impl<'w> Screen<'w> {
 
     /// The kinds and identities of what the running step did, and the work that it took to tell. A new path
     /// is only traced if `may_trace`. The EVM ends in the state that it was in.
-    pub(crate) fn sight(&mut self, evm: &mut Evm, step: &Step, running: Running, may_trace: bool) -> (&[(Kind, u64)], u64) {
+    pub(crate) fn sight(
+        &mut self,
+        evm: &mut Evm,
+        step: &Step,
+        running: Running,
+        may_trace: bool,
+    ) -> (&[(Kind, u64)], u64) {
         let tx = self.world.transaction(&step.call);
         if self.channel != Channel::ALL {
             evm.rollback(running.loaded);
@@ -52,9 +58,11 @@ impl<'w> Screen<'w> {
         if self.paths.len() == MAX_PATHS {
             self.paths.clear();
         }
-        let path = self.paths.entry(self.fingerprint(evm, step)).or_insert(Path { sightings: Vec::new(), count: 0 });
+        let path =
+            self.paths.entry(self.fingerprint(evm, step)).or_insert(Path { sightings: Vec::new(), count: 0 });
         // Data can matter too, as when a wrap happens to store what was there. So look again, ever less often.
-        let is_due = (path.count + 1).is_power_of_two() && (path.count + 1).trailing_zeros().is_multiple_of(3);
+        let is_due =
+            (path.count + 1).is_power_of_two() && (path.count + 1).trailing_zeros().is_multiple_of(3);
         path.count += u64::from(may_trace || !is_due);
         if !(is_due && may_trace) {
             return (&path.sightings, 0);
@@ -71,9 +79,13 @@ impl<'w> Screen<'w> {
         // The dispatcher has no sites, so the selectors are the start of the path.
         step.call.visit(&mut |call| {
             let is_named = self.world.function_of(call).is_none_or(|function| !function.prefix().is_empty());
-            (call.target, is_named.then(|| call.selector()), self.world.is_attacker(call.sender)).hash(&mut hasher);
+            (call.target, is_named.then(|| call.selector()), self.world.is_attacker(call.sender))
+                .hash(&mut hasher);
         });
-        evm.hits().iter().filter(|hit| !self.world.is_scaffolding(hit.edge)).for_each(|hit| hasher.write_u32(hit.edge));
+        evm.hits()
+            .iter()
+            .filter(|hit| !self.world.is_scaffolding(hit.edge))
+            .for_each(|hit| hasher.write_u32(hit.edge));
         if evm.hits().len() == MAX_HITS {
             evm.gas_used().hash(&mut hasher);
         }
@@ -112,7 +124,8 @@ impl<'w> Screen<'w> {
                 let watched = known.filter(|_| matches!(site.test, Test::Wraps(_)));
                 let wrap = watched.and_then(|known| Some((known, known.operation_at(site.pc)?)));
                 self.wraps.extend([false, true].map(|outcome| {
-                    wrap.filter(|(_, operation)| operation.inverted != outcome).and_then(|(known, it)| overflow::identity(known, it))
+                    wrap.filter(|(_, operation)| operation.inverted != outcome)
+                        .and_then(|(known, it)| overflow::identity(known, it))
                 }));
             }
         }

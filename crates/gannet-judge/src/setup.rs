@@ -48,7 +48,6 @@ pub enum Installed {
     Runtime(Arc<Contract>),
 }
 
-
 impl Setup {
     /// Performs it. A creation or call that fails gives its receipt.
     pub(crate) fn perform(&self, machine: &mut impl Machine) -> Result<(), Box<Receipt>> {
@@ -61,7 +60,8 @@ impl Setup {
             Self::Call { target, data } => (Some(*target), U256::ZERO, data.to_vec()),
         };
         let (caller, origin, gas) = (DEPLOYER, DEPLOYER, SETUP_GAS);
-        let receipt = machine.transact(&Tx { caller, origin, to, value, data: &data, gas, envelope: None }, None);
+        let receipt =
+            machine.transact(&Tx { caller, origin, to, value, data: &data, gas, envelope: None }, None);
         if receipt.status.is_success() { Ok(()) } else { Err(receipt.into()) }
     }
 
@@ -86,7 +86,11 @@ impl Builder {
         let empty = builder.evm.checkpoint();
         builder.evm.set_code(SCRIPT, &mock::code());
         builder.evm.rollback(empty);
-        builder.add(Setup::Install { address: SCRIPT, code: script_code().into(), what: Installed::Script })?;
+        builder.add(Setup::Install {
+            address: SCRIPT,
+            code: script_code().into(),
+            what: Installed::Script,
+        })?;
         for actor in ACTORS {
             builder.add(Setup::Fund { address: actor.address, wei: ACTOR_FUNDS })?;
             if actor.role == Role::AttackerContract {
@@ -97,7 +101,8 @@ impl Builder {
     }
 
     pub(crate) fn add(&mut self, action: Setup) -> Result<()> {
-        self.attempt(action).map_err(|receipt| Error::Input(format!("the set-up {}", trace::failure(&receipt, None))))
+        self.attempt(action)
+            .map_err(|receipt| Error::Input(format!("the set-up {}", trace::failure(&receipt, None))))
     }
 
     pub(crate) fn attempt(&mut self, action: Setup) -> Result<(), Box<Receipt>> {
@@ -125,15 +130,24 @@ impl Builder {
         self.deploy_linked(contract, settings)
     }
 
-    fn deploy_linked(&mut self, contract: &Arc<Contract>, settings: &Settings) -> Result<(Address, Deployment)> {
+    fn deploy_linked(
+        &mut self,
+        contract: &Arc<Contract>,
+        settings: &Settings,
+    ) -> Result<(Address, Deployment)> {
         let nonce = self.evm.nonce(DEPLOYER);
         let address = DEPLOYER.create(nonce);
-        let library = |name: &str| self.libraries.iter().find(|library| library.0 == name).map(|library| library.1);
+        let library =
+            |name: &str| self.libraries.iter().find(|library| library.0 == name).map(|library| library.1);
         let Some(code) = &contract.deploy else {
             if settings.constructor_arguments.is_some() || settings.constructor_value.is_some() {
-                return Err(Error::Input(format!("{} has only runtime code, so no constructor runs", contract.name)));
+                return Err(Error::Input(format!(
+                    "{} has only runtime code, so no constructor runs",
+                    contract.name
+                )));
             }
-            let code = contract.runtime.as_ref().map(|code| code.link(library)).transpose()?.unwrap_or_default();
+            let code =
+                contract.runtime.as_ref().map(|code| code.link(library)).transpose()?.unwrap_or_default();
             // No creation uses up this nonce, so the address must be one that none can take.
             let address = DEPLOYER.create(u64::MAX - self.libraries.len() as u64);
             self.add(Setup::Install { address, code, what: Installed::Runtime(contract.clone()) })?;
@@ -145,13 +159,20 @@ impl Builder {
         for deployment in constructor::candidates(contract, settings)? {
             mock::install(self, &deployment.arguments, address)?;
             let (contract, code) = (contract.clone(), code.clone());
-            match self.attempt(Setup::Create { contract, nonce, address, code, deployment: deployment.clone() }) {
+            match self.attempt(Setup::Create {
+                contract,
+                nonce,
+                address,
+                code,
+                deployment: deployment.clone(),
+            }) {
                 Ok(()) => return Ok((address, deployment)),
                 Err(receipt) => failures.push(receipt),
             }
             self.evm.rollback(start);
             self.actions.truncate(performed);
-            if failures.iter().filter(|receipt| receipt.status == Status::OutOfGas).count() == MAX_EXHAUSTIONS {
+            if failures.iter().filter(|receipt| receipt.status == Status::OutOfGas).count() == MAX_EXHAUSTIONS
+            {
                 break;
             }
         }
@@ -171,7 +192,8 @@ impl Builder {
             words.extend(self.evm.slots(contract).into_iter().map(|(_, value)| value));
         }
         // Masks and round numbers of an address's size are made of few different bytes.
-        let is_varied = |address: &Address| address.iter().filter(|byte| !matches!(byte, 0 | 0xff)).count() >= 10;
+        let is_varied =
+            |address: &Address| address.iter().filter(|byte| !matches!(byte, 0 | 0xff)).count() >= 10;
         let mut addresses: Vec<_> = (words.into_iter())
             .filter(|word| (129..=160).contains(&word.bit_len()))
             .map(|word| Address::from_word(word.into()))

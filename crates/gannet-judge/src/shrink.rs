@@ -35,13 +35,19 @@ struct Shrinker<'a> {
 }
 
 /// Shrinks `steps`, which pass `test`.
-pub(crate) fn shrink(world: &World, steps: Vec<Step>, taste: Taste, test: &mut dyn FnMut(&[Step]) -> bool) -> Vec<Step> {
+pub(crate) fn shrink(
+    world: &World,
+    steps: Vec<Step>,
+    taste: Taste,
+    test: &mut dyn FnMut(&[Step]) -> bool,
+) -> Vec<Step> {
     let mut actors = ACTORS.to_vec();
     if taste == Taste::Plain {
         actors.sort_by_key(|actor| actor.role != crate::Role::User);
     }
     let actors = actors.iter().map(|actor| actor.address).collect();
-    let mut shrinker = Shrinker { world, steps, candidate: Vec::new(), test, taste, actors, budget: BUDGET, accepted: 0 };
+    let mut shrinker =
+        Shrinker { world, steps, candidate: Vec::new(), test, taste, actors, budget: BUDGET, accepted: 0 };
     loop {
         let before = shrinker.accepted;
         shrinker.remove_steps();

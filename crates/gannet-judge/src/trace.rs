@@ -75,10 +75,13 @@ impl Trace {
             .filter(|_| frame.kind != CallKind::Create)
             .find(|function| frame.input.starts_with(gannet_project::selector(function).as_slice()));
         let result = match frame.status {
-            Status::Success => function.and_then(|function| Decoded::new("", &function.outputs, &frame.output)),
+            Status::Success => {
+                function.and_then(|function| Decoded::new("", &function.outputs, &frame.output))
+            }
             _ => decode_error(contracts(), &frame.output),
         };
-        let failed = (!frame.status.is_success()).then(|| blame::last_location(frame, &frame.trail)).flatten();
+        let failed =
+            (!frame.status.is_success()).then(|| blame::last_location(frame, &frame.trail)).flatten();
         Self {
             kind: frame.kind,
             caller: frame.caller,
@@ -155,14 +158,17 @@ fn decode_error<'a>(contracts: impl Iterator<Item = &'a Contract>, output: &[u8]
         return Some(built_in("Panic", panic.code.into()));
     }
     let (selector, data) = output.split_first_chunk::<4>()?;
-    let error = contracts.flat_map(|contract| contract.abi.errors()).find(|error| error.selector() == selector)?;
+    let error =
+        contracts.flat_map(|contract| contract.abi.errors()).find(|error| error.selector() == selector)?;
     Decoded::new(&error.name, &error.inputs, data)
 }
 
 /// How a transaction failed, to follow its subject in a sentence.
 pub(crate) fn failure(receipt: &Receipt, contract: Option<&Contract>) -> String {
     match (receipt.status, decode_error(contract.into_iter(), &receipt.output)) {
-        (Status::Revert, Some(error)) if error.name == "Error" => format!("reverts: {}", error.plain_values()),
+        (Status::Revert, Some(error)) if error.name == "Error" => {
+            format!("reverts: {}", error.plain_values())
+        }
         (Status::Revert, Some(error)) => format!("reverts with {}({})", error.name, error.plain_values()),
         (Status::Revert, None) if receipt.output.is_empty() => "reverts with no reason".into(),
         (Status::Revert, None) => format!("reverts with {}", receipt.output),

@@ -72,8 +72,13 @@ impl<'w> Watcher<'w> {
         let status = running.status;
         observe(evm, Phase::Step(status));
         let signs = self.runner.read(evm, step, running);
-        let mut outcome =
-            Outcome { status, changed: signs.changed, suspicious: false, recurred: false, spoilt: signs.spoilt };
+        let mut outcome = Outcome {
+            status,
+            changed: signs.changed,
+            suspicious: false,
+            recurred: false,
+            spoilt: signs.spoilt,
+        };
         self.patience.earn();
         let wrapped = signs.changed && self.world.switches.watches_wraps() && self.screen.has_wrapped(evm);
         if signs.failed | signs.taken_over | signs.gained | signs.leaked | wrapped {
@@ -100,7 +105,14 @@ impl<'w> Watcher<'w> {
     }
 
     #[cold]
-    fn look_closer(&mut self, evm: &mut Evm, step: &Step, running: Running, signs: Signs, outcome: &mut Outcome) {
+    fn look_closer(
+        &mut self,
+        evm: &mut Evm,
+        step: &Step,
+        running: Running,
+        signs: Signs,
+        outcome: &mut Outcome,
+    ) {
         let position = self.runner.position;
         let is_urgent = signs.failed | signs.taken_over;
         let (sightings, work) = self.screen.sight(evm, step, running, is_urgent || self.patience.has_some());
@@ -110,13 +122,16 @@ impl<'w> Watcher<'w> {
             if kind == Kind::EtherTheft && !signs.gained || kind == Kind::EtherLeak && !signs.leaked {
                 continue;
             }
-            if self.known.contains(&identity) || self.world.docket.has(identity) && self.known.insert(identity) {
+            if self.known.contains(&identity)
+                || self.world.docket.has(identity) && self.known.insert(identity)
+            {
                 outcome.recurred = true;
                 settled.extend((kind == Kind::Overflow).then_some(identity));
             } else {
                 let call = &step.call;
                 let is_late = position.block.timestamp != self.world.first_block.timestamp;
-                let manner = (call.selector(), call.is_reentered(), self.world.is_attacker(call.sender), is_late);
+                let manner =
+                    (call.selector(), call.is_reentered(), self.world.is_attacker(call.sender), is_late);
                 let sort = hash((identity, manner, position.consented, position.strayed));
                 outcome.suspicious |= self.patience.admits(sort, position.history);
             }

@@ -56,7 +56,6 @@ pub struct World {
     first_edge: Edge,
 }
 
-
 /// What becomes of the contracts that the one under test creates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Helpers {
@@ -104,7 +103,11 @@ impl World {
         if let Some(function) = set_up {
             let call = Setup::Call { target: address, data: Bytes::copy_from_slice(function.prefix()) };
             builder.attempt(call).map_err(|receipt| {
-                Error::Input(format!("setUp() of {} {}", contract.name, trace::failure(&receipt, Some(&contract))))
+                Error::Input(format!(
+                    "setUp() of {} {}",
+                    contract.name,
+                    trace::failure(&receipt, Some(&contract))
+                ))
             })?;
         }
         if let Some(wei) = settings.starting_balance {
@@ -112,7 +115,10 @@ impl World {
         }
         let code = builder.evm.code(address);
         if code.is_empty() {
-            return Err(Error::Input(format!("nothing to call: {} has no code once deployed", contract.name)));
+            return Err(Error::Input(format!(
+                "nothing to call: {} has no code once deployed",
+                contract.name
+            )));
         }
         catalog.add_main(code, contract.clone());
         let mut deployed = builder.evm.contracts();
@@ -143,7 +149,8 @@ impl World {
             catalog,
             first_edge,
         };
-        let helpers: Vec<_> = deployed[1..].iter().filter_map(|&helper| world.target_at(&evm, helper)).collect();
+        let helpers: Vec<_> =
+            deployed[1..].iter().filter_map(|&helper| world.target_at(&evm, helper)).collect();
         world.targets.extend(helpers);
         if world.targets.iter().all(|target| target.functions.is_empty()) {
             let besides = if world.properties.is_empty() { "" } else { " besides its properties" };
@@ -209,7 +216,8 @@ impl World {
     pub fn target_at(&self, machine: &impl Machine, address: Address) -> Option<Target> {
         let known = self.catalog.identify(&self.project, &machine.code(address))?;
         let (contract, functions) = (known.contract.clone(), known.functions.clone());
-        let is_called = self.helpers != Helpers::Private && contract.kind != Kind::Library && !functions.is_empty();
+        let is_called =
+            self.helpers != Helpers::Private && contract.kind != Kind::Library && !functions.is_empty();
         is_called.then_some(Target { address, contract, functions })
     }
 
@@ -300,7 +308,9 @@ fn choose_helpers(
     properties: &[Function],
 ) -> Helpers {
     let takes_ether = |contract: &Arc<Contract>| {
-        contract.in_target && contract.runtime.is_some() && Function::all_of(contract).iter().any(|it| it.payable)
+        contract.in_target
+            && contract.runtime.is_some()
+            && Function::all_of(contract).iter().any(|it| it.payable)
     };
     let only_checks = !properties.is_empty() && functions.iter().all(|function| function.view);
     match settings.all_contracts {
@@ -322,7 +332,9 @@ fn variable_name(contract: &str) -> String {
         revert sealed selfdestruct static storage string struct suicide super supports switch this throw try tx \
         type uint unchecked view virtual vm wei";
     let clean: String = contract.chars().filter(|it| it.is_ascii_alphanumeric() || *it == '_').collect();
-    let Some(first) = clean.chars().next().filter(|first| !first.is_ascii_digit()) else { return "target".into() };
+    let Some(first) = clean.chars().next().filter(|first| !first.is_ascii_digit()) else {
+        return "target".into();
+    };
     let name = format!("{}{}", first.to_ascii_lowercase(), &clean[1..]);
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
     if name == clean || RESERVED.split(' ').any(|word| word == stem) { name + "Contract" } else { name }

@@ -21,7 +21,9 @@ impl Lab<'_> {
         let world = self.world;
         let is_listed = |step: &Step| {
             let function = world.function_of(&step.call).filter(|_| !step.call.is_reentered());
-            function.is_some_and(|it| world.settings.giveaways.iter().any(|name| *name == it.signature || name == it.name()))
+            function.is_some_and(|it| {
+                world.settings.giveaways.iter().any(|name| *name == it.signature || name == it.name())
+            })
         };
         steps.iter().any(is_listed)
     }
@@ -30,7 +32,8 @@ impl Lab<'_> {
     pub(super) fn is_lottery(&mut self, steps: &[Step]) -> bool {
         let mut rng = SmallRng::seed_from_u64(0);
         let mut loses = |lab: &mut Self| {
-            let (seconds, blocks, salt) = (rng.random_range(0..12), rng.random_range(0..4), rng.random::<u64>());
+            let (seconds, blocks, salt) =
+                (rng.random_range(0..12), rng.random_range(0..4), rng.random::<u64>());
             lab.change_block(|block| {
                 (block.timestamp, block.number) = (block.timestamp + seconds, block.number + blocks);
                 (block.hash_salt, block.coinbase) = (salt, Address::from(rng.random::<[u8; 20]>()));
@@ -56,7 +59,8 @@ impl Lab<'_> {
         };
         let needs_waiting = self.play(&with_waits(|_| 0)).gain <= 0;
         needs_waiting && {
-            let longer = with_waits(|wait| if wait == 0 { 0 } else { wait.saturating_mul(2).saturating_add(YEAR) });
+            let longer =
+                with_waits(|wait| if wait == 0 { 0 } else { wait.saturating_mul(2).saturating_add(YEAR) });
             let stake = edit::stake(steps).saturating_to::<i128>();
             self.gain_if_rich(&longer) > self.gain_if_rich(steps) || self.best_gain_if_rich(steps) < stake
         }
@@ -139,7 +143,9 @@ pub(super) fn variants(
 ) -> impl Iterator<Item = Vec<Step>> {
     const MAX_WORDS: usize = 16;
     let chosen = steps.iter().enumerate().filter(move |(_, step)| is_chosen(step));
-    let words = chosen.flat_map(|(index, step)| (0..MAX_WORDS.min(step.call.data.len().saturating_sub(4) / 32)).map(move |word| (index, word)));
+    let words = chosen.flat_map(|(index, step)| {
+        (0..MAX_WORDS.min(step.call.data.len().saturating_sub(4) / 32)).map(move |word| (index, word))
+    });
     words.flat_map(move |(index, word)| {
         numbers.iter().map(move |number| {
             let mut steps = steps.to_vec();

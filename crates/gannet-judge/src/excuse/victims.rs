@@ -34,7 +34,8 @@ impl Lab<'_> {
     /// A user who paid could get ether back after the last honest step, and can get less at the end.
     pub(super) fn costs_a_claim(&mut self, steps: &[Step]) -> bool {
         let honest_part = &steps[..edit::honest_part(steps)];
-        let payments = honest_part.iter().filter(|step| is_honest(step)).map(|step| (step.call.sender, step.call.value));
+        let payments =
+            honest_part.iter().filter(|step| is_honest(step)).map(|step| (step.call.sender, step.call.value));
         let mut by_users = payments.filter(|(payer, paid)| *payer != DEPLOYER && !paid.is_zero());
         by_users.any(|(user, paid)| self.claim(honest_part, user, paid) > self.claim(steps, user, paid))
     }
@@ -82,7 +83,8 @@ impl Lab<'_> {
         let is_holding = |function: &Function| function.view && function.inputs == [DynSolType::Address];
         self.functions().filter(|(_, function)| is_holding(function)).any(|(target, function)| {
             let [theirs, ours] = [true, false].map(|attackers| {
-                [before, steps].map(|steps| self.after(steps, |lab| lab.holdings(target, function, attackers)))
+                [before, steps]
+                    .map(|steps| self.after(steps, |lab| lab.holdings(target, function, attackers)))
             });
             theirs[0] > theirs[1] && ours[1] > ours[0]
         })
@@ -100,14 +102,17 @@ impl Lab<'_> {
     /// Both sides stake, and another move by either would have let the honest side win.
     pub(super) fn is_wager(&mut self, steps: &[Step]) -> bool {
         let opponent = steps.iter().find(|step| is_honest(step) && !step.call.value.is_zero());
-        let Some(opponent) = opponent.filter(|_| !edit::stake(steps).is_zero()).map(|it| it.call.sender) else {
+        let Some(opponent) = opponent.filter(|_| !edit::stake(steps).is_zero()).map(|it| it.call.sender)
+        else {
             return false;
         };
         // The winner may have to collect, as the attacker does in the last step.
         let mut wins = |steps: &[Step]| {
             let mut collected = steps.to_vec();
             collected.last_mut().into_iter().for_each(|last| last.call.sender = opponent);
-            [steps, &collected].into_iter().any(|steps| self.after(steps, |lab| profit(&lab.evm, opponent) > 0))
+            [steps, &collected]
+                .into_iter()
+                .any(|steps| self.after(steps, |lab| profit(&lab.evm, opponent) > 0))
         };
         !wins(steps) && variants(steps, |_| true, &[0u8, 1, 2, 3].map(U256::from)).any(|steps| wins(&steps))
     }
@@ -125,14 +130,19 @@ impl Lab<'_> {
             actors.find(|actor| is_named(*actor, &word.to_be_bytes::<32>())).unwrap_or_default()
         };
         self.after(&steps[..index], |lab| {
-            lab.run_observed(&steps[index], |evm, _| evm.writes().any(|write| is_old(held(write.old)) && is_new(held(write.new))))
+            lab.run_observed(&steps[index], |evm, _| {
+                evm.writes().any(|write| is_old(held(write.old)) && is_new(held(write.new)))
+            })
         })
     }
 }
 
 impl<'w> Lab<'w> {
     fn functions(&self) -> impl Iterator<Item = (Address, &'w Function)> + use<'w> {
-        self.world.targets.iter().flat_map(|target| target.functions.iter().map(|function| (target.address, function)))
+        self.world
+            .targets
+            .iter()
+            .flat_map(|target| target.functions.iter().map(|function| (target.address, function)))
     }
 }
 

@@ -41,7 +41,8 @@ pub(super) fn instruction(frame: &Frame<'_>, trail: &[u32]) -> Blame {
 /// Blames the call at the end of `trail`, or the caller of the library function that makes it.
 pub(super) fn call(frame: &Frame<'_>, trail: &[u32]) -> Blame {
     let is_wrapper = |function: &Definition| {
-        ["Address", "AddressUpgradeable", "SafeTransferLib", "TransferHelper"].contains(&function.contract.as_str())
+        ["Address", "AddressUpgradeable", "SafeTransferLib", "TransferHelper"]
+            .contains(&function.contract.as_str())
     };
     let mut locations = backwards(frame, trail).filter_map(|instruction| instruction.location);
     match locations.find(|location| !location.function().is_some_and(is_wrapper)) {
@@ -68,7 +69,9 @@ pub(super) fn statement(frame: &Frame<'_>, trail: &[u32], name: &str) -> Blame {
     let branch = &written[branch].1;
     let is_elsewhere = !std::ptr::eq(branch.file, first.file) || !branch.span.contains(&first.span.start);
     match branch.text().find(first.text()).filter(|_| is_elsewhere && is_it(first.text())) {
-        Some(offset) => Location { file: branch.file, span: branch.span.start + offset..branch.span.end }.into(),
+        Some(offset) => {
+            Location { file: branch.file, span: branch.span.start + offset..branch.span.end }.into()
+        }
         None if is_it(first.text()) || branch.text().contains(&opening) => first.clone().into(),
         None => last.clone().into(),
     }
@@ -87,7 +90,11 @@ pub(super) fn definition(frame: &Frame<'_>, name: &str) -> Option<Place> {
 fn without_source(frame: &Frame<'_>, trail: &[u32]) -> Blame {
     let code = frame.known.and_then(|known| known.code());
     let is_branch = |pc: u32| code.is_some_and(|code| code.bytes.get(pc as usize) == Some(&JUMPI));
-    let branch = trail.windows(2).rev().find(|pair| is_branch(pair[0])).unwrap_or(&trail[trail.len().saturating_sub(1)..]);
+    let branch = trail
+        .windows(2)
+        .rev()
+        .find(|pair| is_branch(pair[0]))
+        .unwrap_or(&trail[trail.len().saturating_sub(1)..]);
     Blame { key: hash((frame.code_size, branch)), place: None }
 }
 
@@ -97,7 +104,8 @@ fn is_in_helper(location: &Location<'_>) -> bool {
     let text = location.file.text.get(function.span.clone()).unwrap_or_default();
     let Some((header, body)) = text.split_once('{') else { return false };
     let parameters = header.split(['(', ')']).nth(1).unwrap_or_default();
-    let is_internal = function.contract.is_empty() || has_word(header, "internal") || has_word(header, "private");
+    let is_internal =
+        function.contract.is_empty() || has_word(header, "internal") || has_word(header, "private");
     if !is_internal || has_word(header, "returns") {
         return false;
     }
@@ -113,12 +121,15 @@ const MAX_HELPER_STATEMENTS: usize = 4;
 
 /// Whether a statement names nothing but the function's parameters and ways to fail.
 fn only_checks(statement: &str, parameters: &str) -> bool {
-    const FAILING: [&str; 9] = ["assert", "emit", "if", "else", "false", "true", "return", "revert", "unchecked"];
+    const FAILING: [&str; 9] =
+        ["assert", "emit", "if", "else", "false", "true", "return", "revert", "unchecked"];
     let lines = statement.lines().filter_map(|line| line.split("//").next());
     let code = lines.flat_map(|line| line.split('"').step_by(2));
     let pieces = code.flat_map(|code| code.split_inclusive(|it: char| !is_in_word(it)));
     pieces.filter(|piece| !piece.ends_with('(')).flat_map(words).all(|word| {
-        word.starts_with(|it: char| it.is_ascii_digit()) || FAILING.contains(&word) || has_word(parameters, word)
+        word.starts_with(|it: char| it.is_ascii_digit())
+            || FAILING.contains(&word)
+            || has_word(parameters, word)
     })
 }
 

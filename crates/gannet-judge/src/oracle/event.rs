@@ -30,7 +30,9 @@ impl Alarms {
             };
             if topics.is_empty() {
                 let text = entry.text;
-                return Err(Error::Input(format!("\"{text}\" is no event's name, signature or 32-byte topic")));
+                return Err(Error::Input(format!(
+                    "\"{text}\" is no event's name, signature or 32-byte topic"
+                )));
             }
             alarms.extend(topics.into_iter().map(|topic| (topic.into(), settings.events_from_anyone)));
         }
@@ -44,7 +46,9 @@ impl World {
     #[inline]
     pub(crate) fn is_alarm(&self, emitter: Address, topic: &U256) -> bool {
         let is_it = |(alarm, from_anyone): &(U256, bool)| {
-            alarm.as_limbs()[0] == topic.as_limbs()[0] && alarm == topic && (*from_anyone || emitter == self.main())
+            alarm.as_limbs()[0] == topic.as_limbs()[0]
+                && alarm == topic
+                && (*from_anyone || emitter == self.main())
         };
         self.alarms.0.iter().any(is_it) && self.is_on(Oracle::Assertion)
     }
@@ -64,7 +68,9 @@ pub(super) fn examine(world: &World, recording: &Recording<'_>) -> Vec<Verdict> 
                 None => <String as alloy_sol_types::SolValue>::abi_decode(data).unwrap_or_default(),
             };
             // Without source, a shared helper's callers can be told apart only by what they say.
-            if blame.place.is_none() && event.as_ref().is_none_or(|it| it.values.iter().all(|it| it.1.as_str().is_some())) {
+            if blame.place.is_none()
+                && event.as_ref().is_none_or(|it| it.values.iter().all(|it| it.1.as_str().is_some()))
+            {
                 blame.key = hash((blame.key, &message));
             }
             let function = recording.entry_of(index).function_name();
@@ -78,7 +84,8 @@ pub(super) fn examine(world: &World, recording: &Recording<'_>) -> Vec<Verdict> 
                 true => (function.clone(), format!("{what} in {function}")),
                 false => (message.clone(), format!("{what} in {function}: {message}")),
             };
-            let harm = Harm::Event { emitter: frame.address, topic, data: data.clone(), reverted: !frame.committed };
+            let harm =
+                Harm::Event { emitter: frame.address, topic, data: data.clone(), reverted: !frame.committed };
             verdicts.push(verdict(Kind::Assertion, blame, subject, title, harm));
         }
     }

@@ -12,7 +12,8 @@ use crate::{Harm, Kind, Oracle, Verdict, World};
 pub(super) fn examine(world: &World, recording: &Recording<'_>) -> Vec<Verdict> {
     let failure = |(index, frame): (usize, &Frame<'_>)| {
         let code = panic_code(frame);
-        let is_caught = recording.outwards(index).take_while(|it| it.is_contract()).any(|it| it.status.is_success());
+        let is_caught =
+            recording.outwards(index).take_while(|it| it.is_contract()).any(|it| it.status.is_success());
         let has_failed = code.is_some() || frame.status == Status::Invalid;
         if !has_failed || !frame.is_contract() || is_caught || passes_on(recording, frame) {
             return None;
@@ -44,7 +45,8 @@ fn panic_code(frame: &Frame<'_>) -> Option<U256> {
 
 /// Whether the frame only repeats a callee's panic, which an attacker may have made up.
 fn passes_on(recording: &Recording<'_>, frame: &Frame<'_>) -> bool {
-    let last_call = frame.acts.iter().rev().find_map(|act| if let Act::Call(at) = act { Some(*at) } else { None });
+    let last_call =
+        frame.acts.iter().rev().find_map(|act| if let Act::Call(at) = act { Some(*at) } else { None });
     last_call.is_some_and(|at| frame.status == Status::Revert && recording.frames[at].output == frame.output)
 }
 
@@ -57,7 +59,9 @@ fn follows_alarm(frame: &Frame<'_>) -> bool {
 fn cause(frame: &Frame<'_>, code: Option<U256>) -> Option<String> {
     let cause = match code {
         Some(U256::ONE) => return None,
-        Some(code) => return Some(Panic { code }.kind().map_or(format!("code {code:#x}"), |it| it.as_str().into())),
+        Some(code) => {
+            return Some(Panic { code }.kind().map_or(format!("code {code:#x}"), |it| it.as_str().into()));
+        }
         None => match frame.known.and_then(|known| known.code()).zip(frame.trail.last()) {
             Some((code, &pc)) => code.check_at(pc),
             None => Check::Assert,
@@ -81,6 +85,9 @@ fn guards_arithmetic(frame: &Frame<'_>) -> bool {
         let name = function.name.to_lowercase();
         let operation = name.trim_start_matches('_').trim_start_matches("safe");
         let is_safe = name.contains("safe") || function.contract.to_lowercase().contains("math");
-        is_safe && ["add", "sub", "mul", "div", "mod", "plus", "minus", "times"].iter().any(|it| operation.starts_with(it))
+        is_safe
+            && ["add", "sub", "mul", "div", "mod", "plus", "minus", "times"]
+                .iter()
+                .any(|it| operation.starts_with(it))
     })
 }

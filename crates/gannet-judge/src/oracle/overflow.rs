@@ -4,8 +4,8 @@ use gannet_evm::Machine;
 use gannet_project::Operation;
 use itertools::Itertools;
 
-use super::taint::Effect;
 use super::blame::Blame;
+use super::taint::Effect;
 use super::{hash, verdict};
 use crate::catalog::Known;
 use crate::recording::Recording;
@@ -16,7 +16,8 @@ pub(super) fn examine(recording: &Recording<'_>, before: &impl Machine) -> Vec<V
     let lasting = |effect: &Effect| match *effect {
         Effect::Store { contract, slot, value, wrap } => {
             let harm = Harm::WrongStore { contract, slot, value };
-            let is_last = taint.last_store(contract, slot).is_some_and(|last| last.0 == value && last.1 == wrap);
+            let is_last =
+                taint.last_store(contract, slot).is_some_and(|last| last.0 == value && last.1 == wrap);
             let is_telling = before.storage(contract, slot) != value;
             Some((wrap.filter(|_| is_last)?, is_telling, harm))
         }

@@ -13,7 +13,10 @@ use crate::{BalanceChange, Harm, Kind, Oracle, Verdict, World, role_of};
 impl World {
     /// Whether ether sent to `address` is gone to someone with no part in the world.
     pub(crate) fn is_stranger(&self, machine: &impl Machine, address: Address) -> bool {
-        !address.is_zero() && role_of(address).is_none() && machine.nonce(address) == 0 && machine.code(address).is_empty()
+        !address.is_zero()
+            && role_of(address).is_none()
+            && machine.nonce(address) == 0
+            && machine.code(address).is_empty()
     }
 }
 
@@ -24,7 +27,12 @@ pub(super) fn examine(world: &World, recording: &Recording<'_>, before: &impl Ma
             payments.push((parent, &frame.site, frame.address, frame.payment()));
         }
         if let Some(beneficiary) = frame.beneficiary() {
-            payments.push((index, &frame.trail, beneficiary, balance_at_end(recording, frame.address, before)));
+            payments.push((
+                index,
+                &frame.trail,
+                beneficiary,
+                balance_at_end(recording, frame.address, before),
+            ));
         }
     }
     payments.retain(|&(payer, _, _, amount)| !amount.is_zero() && recording.frames[payer].is_contract());
@@ -33,15 +41,27 @@ pub(super) fn examine(world: &World, recording: &Recording<'_>, before: &impl Ma
     let theft = payments.iter().rfind(|payment| is_attacker(payment.2));
     if let Some(&(payer, trail, ..)) = theft.filter(|_| world.is_on(Oracle::EtherTheft)) {
         let function = recording.entry_of(payer).function_name();
-        let reentry = recording.frames.iter().find(|frame| frame.parent.is_some() && is_attacker(frame.caller) && frame.is_contract() && frame.committed);
-        let route = reentry.map_or_else(|| function.clone(), |frame| format!("re-entry into {}", frame.function_name()));
+        let reentry = recording.frames.iter().find(|frame| {
+            frame.parent.is_some() && is_attacker(frame.caller) && frame.is_contract() && frame.committed
+        });
+        let route = reentry
+            .map_or_else(|| function.clone(), |frame| format!("re-entry into {}", frame.function_name()));
         let harm = Harm::Theft { gain: U256::ZERO, changes: Vec::new() };
-        verdicts.push(verdict(Kind::EtherTheft, blame::call(&recording.frames[payer], trail), function, format!("through {route}"), harm));
+        verdicts.push(verdict(
+            Kind::EtherTheft,
+            blame::call(&recording.frames[payer], trail),
+            function,
+            format!("through {route}"),
+            harm,
+        ));
     }
-    let leak = payments.iter().rfind(|payment| world.is_on(Oracle::EtherLeak) && world.is_stranger(before, payment.2));
+    let leak = payments
+        .iter()
+        .rfind(|payment| world.is_on(Oracle::EtherLeak) && world.is_stranger(before, payment.2));
     if let Some(&(payer, trail, to, amount)) = leak {
         let function = recording.entry_of(payer).function_name();
-        let title = format!("an attacker sends {} of others' to a stranger through {function}", ether(amount));
+        let title =
+            format!("an attacker sends {} of others' to a stranger through {function}", ether(amount));
         let blame = blame::call(&recording.frames[payer], trail);
         verdicts.push(verdict(Kind::EtherLeak, blame, function, title, Harm::Leak { to, amount }));
     }
@@ -59,12 +79,21 @@ pub(crate) fn complete(world: &World, mut verdict: Verdict, after: &impl Machine
 }
 
 /// The named accounts, and those of `others`, whose balance is not what it was in the root.
-pub(crate) fn changes(world: &World, after: &impl Machine, others: impl IntoIterator<Item = Address>) -> Vec<BalanceChange> {
+pub(crate) fn changes(
+    world: &World,
+    after: &impl Machine,
+    others: impl IntoIterator<Item = Address>,
+) -> Vec<BalanceChange> {
     let named = world.accounts.iter().map(|&(_, address, before)| (address, before));
-    let unnamed = others.into_iter().filter(|other| world.name_of(*other).is_none()).map(|it| (it, U256::ZERO));
-    (named.chain(unnamed).map(|(account, before)| BalanceChange { account, before, after: after.balance(account) }))
-        .filter(|change| change.before != change.after)
-        .collect()
+    let unnamed =
+        others.into_iter().filter(|other| world.name_of(*other).is_none()).map(|it| (it, U256::ZERO));
+    (named.chain(unnamed).map(|(account, before)| BalanceChange {
+        account,
+        before,
+        after: after.balance(account),
+    }))
+    .filter(|change| change.before != change.after)
+    .collect()
 }
 
 /// An amount in ether where that is short, and in wei otherwise.

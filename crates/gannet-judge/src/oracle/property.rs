@@ -25,7 +25,9 @@ pub(crate) fn extract(
         };
         let found = functions.iter().filter(is_it).find(|function| can_be_property(function));
         let problem = "is no function of the contract that takes nothing and returns a bool or nothing";
-        listed.push(found.ok_or_else(|| Error::Input(format!("the property \"{}\" {problem}", entry.text)))?.entry);
+        listed.push(
+            found.ok_or_else(|| Error::Input(format!("the property \"{}\" {problem}", entry.text)))?.entry,
+        );
     }
     let is_property = |function: &mut Function| {
         let mut prefixes = PREFIXES.into_iter().chain(has_set_up.then_some("invariant"));
@@ -49,7 +51,8 @@ fn can_be_property(function: &Function) -> bool {
 /// Whether a check that ended like this passes. Without an ABI, any word returned must be true.
 #[inline]
 pub(crate) fn holds(status: Status, output: &[u8]) -> bool {
-    status == Status::Aborted || status.is_success() && output.first_chunk() != Some(&U256::ZERO.to_be_bytes::<32>())
+    status == Status::Aborted
+        || status.is_success() && output.first_chunk() != Some(&U256::ZERO.to_be_bytes::<32>())
 }
 
 pub(crate) fn identity(property: &Function) -> u64 {
@@ -61,7 +64,8 @@ pub(crate) fn examine(world: &World, machine: &mut impl Machine) -> Vec<Verdict>
     let broken = |(index, property): (usize, &Function)| {
         let tx = world.property_transaction(index);
         let receipt = machine.simulate(&tx, None);
-        let recording = (!holds(receipt.status, &receipt.output)).then(|| Recording::of(world, machine, &tx))?;
+        let recording =
+            (!holds(receipt.status, &receipt.output)).then(|| Recording::of(world, machine, &tx))?;
         let frame = recording.frames.first()?;
         let name = property.name();
         let title = match frame.status {
@@ -82,5 +86,11 @@ pub(crate) fn examine(world: &World, machine: &mut impl Machine) -> Vec<Verdict>
         let blame = Blame { key: hash(&property.signature), place: blame::definition(frame, name) };
         Some(verdict(Kind::Property, blame, name.into(), title, harm))
     };
-    world.properties.iter().enumerate().filter(|_| world.is_on(crate::Oracle::Property)).filter_map(broken).collect()
+    world
+        .properties
+        .iter()
+        .enumerate()
+        .filter(|_| world.is_on(crate::Oracle::Property))
+        .filter_map(broken)
+        .collect()
 }

@@ -22,9 +22,17 @@ type Reasons = Vec<(Oracle, Option<&'static str>)>;
 pub(crate) struct Switches(u16);
 
 impl Switches {
-    pub(crate) fn choose(contract: &Contract, settings: &Settings, has_properties: bool) -> Result<(Self, Reasons)> {
+    pub(crate) fn choose(
+        contract: &Contract,
+        settings: &Settings,
+        has_properties: bool,
+    ) -> Result<(Self, Reasons)> {
         let name = &contract.name;
-        if [&contract.deploy, &contract.runtime].into_iter().flatten().any(|it| is_named(CHEATCODES, &it.bytes)) {
+        if [&contract.deploy, &contract.runtime]
+            .into_iter()
+            .flatten()
+            .any(|it| is_named(CHEATCODES, &it.bytes))
+        {
             return Err(Error::Input(format!("{name} uses cheatcodes, which Gannet does not answer")));
         }
         let mut reasons = Reasons::new();
@@ -61,7 +69,8 @@ const NEEDS_SOURCE: &str = "needs the source";
 const NO_PROPERTIES: &str = "the contract has no property";
 
 fn obstacle(oracle: Oracle, contract: &Contract, has_properties: bool) -> Option<&'static str> {
-    let is_checked = contract.compiler.as_ref().is_some_and(|version| (version.major, version.minor) >= (0, 8));
+    let is_checked =
+        contract.compiler.as_ref().is_some_and(|version| (version.major, version.minor) >= (0, 8));
     let lacks_source = || contract.runtime.as_ref().and_then(|code| code.operations()).is_none();
     match oracle {
         Oracle::Property if !has_properties => Some(NO_PROPERTIES),
@@ -74,7 +83,9 @@ fn obstacle(oracle: Oracle, contract: &Contract, has_properties: bool) -> Option
 fn default_reason(oracle: Oracle, contract: &Contract) -> Option<&'static str> {
     match oracle {
         Oracle::Assertion | Oracle::Property => None,
-        Oracle::Panic | Oracle::UncheckedOverflow | Oracle::EtherLeak | Oracle::AnySelfdestruct => Some("opt-in"),
+        Oracle::Panic | Oracle::UncheckedOverflow | Oracle::EtherLeak | Oracle::AnySelfdestruct => {
+            Some("opt-in")
+        }
         _ => is_harness(contract).then_some("opt-in for a harness"),
     }
 }

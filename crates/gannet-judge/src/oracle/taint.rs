@@ -93,7 +93,9 @@ impl<'w> Taint<'w> {
     /// The value that a slot ends with, and the wrap behind it.
     pub(crate) fn last_store(&self, of: Address, key: U256) -> Option<(U256, Option<usize>)> {
         self.effects.iter().rev().find_map(|effect| match *effect {
-            Effect::Store { contract, slot, value, wrap } if (contract, slot) == (of, key) => Some((value, wrap)),
+            Effect::Store { contract, slot, value, wrap } if (contract, slot) == (of, key) => {
+                Some((value, wrap))
+            }
             _ => None,
         })
     }
@@ -146,17 +148,23 @@ impl<'w> Taint<'w> {
             JUMPI => frame.steered = frame.steered.or(second.filter(|it| it.is_outcome).map(|it| it.wrap)),
             CALL => {
                 let (start, size) = (operands[3].0.saturating_to::<usize>(), operands[4].0.saturating_to());
-                let passed = frame.memory.iter().filter(|(at, _)| (start..start.saturating_add(size)).contains(at));
+                let passed =
+                    frame.memory.iter().filter(|(at, _)| (start..start.saturating_add(size)).contains(at));
                 let in_data = passed.map(|(_, stain)| (stain.wrap, false)).min();
                 let steered = frame.steered.filter(|_| !operands[2].0.is_zero());
-                frame.outgoing = operands[2].1.map(|it| it.wrap).or(steered).map(|wrap| (wrap, true)).or(in_data);
+                frame.outgoing =
+                    operands[2].1.map(|it| it.wrap).or(steered).map(|wrap| (wrap, true)).or(in_data);
             }
             _ => {}
         }
         None
     }
 
-    fn compute(&mut self, operation: &'w Operation, [(a, first), (b, second)]: [(U256, Option<Stain>); 2]) -> Option<Stain> {
+    fn compute(
+        &mut self,
+        operation: &'w Operation,
+        [(a, first), (b, second)]: [(U256, Option<Stain>); 2],
+    ) -> Option<Stain> {
         let wraps = arithmetic_of(operation).wraps(a, b) != operation.inverted;
         let own_error = if wraps { error_of(operation, a, b) } else { I512::ZERO };
         let error_in = |stain: Option<Stain>| stain.map_or(Some(I512::ZERO), |stain| stain.error);
@@ -187,8 +195,13 @@ impl<'w> Taint<'w> {
         let holds = !gannet_evm::evaluate(opcode, a, b, U256::ZERO).is_zero();
         // The exact value lies outside the type, so beyond the other operand on the side of its error.
         let is_left_greater = stain.error.map(|error| error.is_positive() == first.is_some());
-        let exactly = is_left_greater.map(|is_greater| opcode != EQ && is_greater == matches!(opcode, GT | SGT));
-        (exactly.is_some_and(|exactly| exactly != holds)).then_some(Stain { is_outcome: true, error: None, ..stain })
+        let exactly =
+            is_left_greater.map(|is_greater| opcode != EQ && is_greater == matches!(opcode, GT | SGT));
+        (exactly.is_some_and(|exactly| exactly != holds)).then_some(Stain {
+            is_outcome: true,
+            error: None,
+            ..stain
+        })
     }
 }
 

@@ -9,11 +9,18 @@ use crate::recording::{Act, Frame, Recording};
 use crate::{Harm, Kind, Oracle, SCRIPT, Verdict, World};
 
 pub(super) fn examine(world: &World, recording: &Recording<'_>, before: &impl Machine) -> Vec<Verdict> {
-    let takeover = |index| selfdestruct(world, recording, index, before).or_else(|| delegatecall(world, recording, index));
+    let takeover = |index| {
+        selfdestruct(world, recording, index, before).or_else(|| delegatecall(world, recording, index))
+    };
     (0..recording.frames.len()).filter_map(takeover).collect()
 }
 
-fn selfdestruct(world: &World, recording: &Recording<'_>, index: usize, before: &impl Machine) -> Option<Verdict> {
+fn selfdestruct(
+    world: &World,
+    recording: &Recording<'_>,
+    index: usize,
+    before: &impl Machine,
+) -> Option<Verdict> {
     let frame = &recording.frames[index];
     let (contract, beneficiary) = (frame.address, frame.beneficiary()?);
     let entry = recording.entry_of(index);
@@ -25,7 +32,8 @@ fn selfdestruct(world: &World, recording: &Recording<'_>, index: usize, before: 
     } else {
         return None;
     };
-    let harm = Harm::Selfdestruct { contract, beneficiary, amount: balance_at_end(recording, contract, before) };
+    let harm =
+        Harm::Selfdestruct { contract, beneficiary, amount: balance_at_end(recording, contract, before) };
     Some(verdict(Kind::Selfdestruct, blame::call(frame, &frame.trail), function, title, harm))
 }
 
@@ -41,9 +49,7 @@ pub(super) fn balance_at_end(recording: &Recording<'_>, contract: Address, befor
 /// write anything and that the effect commits.
 fn delegatecall(world: &World, recording: &Recording<'_>, index: usize) -> Option<Verdict> {
     let frame = &recording.frames[index];
-    let reaches_script = |act: &Act| {
-        matches!(act, Act::Call(at) if recording.frames[*at].address == SCRIPT && recording.frames[*at].committed)
-    };
+    let reaches_script = |act: &Act| matches!(act, Act::Call(at) if recording.frames[*at].address == SCRIPT && recording.frames[*at].committed);
     let is_borrowed = frame.address != frame.code_address && is_attacker(frame.code_address);
     if !(is_borrowed && world.is_on(Oracle::Delegatecall) && frame.acts.iter().any(reaches_script)) {
         return None;

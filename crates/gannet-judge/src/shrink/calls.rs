@@ -27,14 +27,16 @@ impl Shrinker<'_> {
         while first < self.steps.len() {
             let reach = if self.steps.len() <= SHORT { SHORT } else { 4 };
             let removed = (first + 1..self.steps.len().min(first + reach)).any(|last| {
-                self.remove(|index| (first..=last).contains(&index)) || self.remove(|index| index == first || index == last)
+                self.remove(|index| (first..=last).contains(&index))
+                    || self.remove(|index| index == first || index == last)
             });
             first += usize::from(!removed);
         }
     }
 
     fn remove(&mut self, is_gone: impl Fn(usize) -> bool) -> bool {
-        let waits = self.steps.iter().enumerate().any(|(index, step)| is_gone(index) && !step.advance.is_none());
+        let waits =
+            self.steps.iter().enumerate().any(|(index, step)| is_gone(index) && !step.advance.is_none());
         self.attempt(|steps| edit::retain(steps, |index, _| !is_gone(index)))
             || waits
                 && self.attempt(|steps| {
@@ -62,7 +64,12 @@ impl Shrinker<'_> {
         call.replies.iter().enumerate().rev().any(|(index, reply)| {
             self.attempt_at(at, |call| drop(call.replies.remove(index)))
                 || self.attempt_at(at, |call| call.replies[index].success = true)
-                || reply.calls.iter().enumerate().rev().any(|(nth, nested)| self.unnest(at, index, nth, nested))
+                || reply
+                    .calls
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .any(|(nth, nested)| self.unnest(at, index, nth, nested))
         })
     }
 
@@ -79,7 +86,10 @@ impl Shrinker<'_> {
                 steps.insert(parent.step + offset, step);
             })
         };
-        hoist(1) || hoist(0) || self.attempt_at(parent, take) || self.attempt_at(parent, |call| call.clone_from(nested))
+        hoist(1)
+            || hoist(0)
+            || self.attempt_at(parent, take)
+            || self.attempt_at(parent, |call| call.clone_from(nested))
     }
 
     pub(super) fn merge_actors(&mut self) {

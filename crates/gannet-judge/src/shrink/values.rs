@@ -19,8 +19,15 @@ impl Shrinker<'_> {
         // Only while some value is not round, or this would undo what later passes do.
         if values.iter().any(|value| !value.is_zero() && !ROUND.map(U256::from).contains(value)) {
             let is_amount = |number: U256| number.bit_len() > 10 && number <= largest;
-            let _ = self.attempt(|steps| edit::set_amounts(steps, |it| !it.is_zero() && it <= largest, ether))
-                || self.attempt(|steps| edit::set_amounts(steps, |it| is_amount(it) || values.contains(&it) && !it.is_zero(), ether));
+            let _ = self
+                .attempt(|steps| edit::set_amounts(steps, |it| !it.is_zero() && it <= largest, ether))
+                || self.attempt(|steps| {
+                    edit::set_amounts(
+                        steps,
+                        |it| is_amount(it) || values.contains(&it) && !it.is_zero(),
+                        ether,
+                    )
+                });
         }
         for value in values.into_iter().filter(|value| value.bit_len() > 10).unique() {
             let mut better = ROUND.map(U256::from).into_iter().take_while(|round| *round != value);
@@ -38,7 +45,9 @@ impl Shrinker<'_> {
             self.attempt(|steps| steps[index].advance.gas_limit = None);
             self.attempt(|steps| steps[index].advance.prevrandao = None);
             self.lower(U256::from(advance.blocks), false, |steps, it| steps[index].advance.blocks = it.to());
-            self.lower(U256::from(advance.seconds), false, |steps, it| steps[index].advance.seconds = it.to());
+            self.lower(U256::from(advance.seconds), false, |steps, it| {
+                steps[index].advance.seconds = it.to()
+            });
         }
     }
 
@@ -49,7 +58,8 @@ impl Shrinker<'_> {
             shrinker.lower(call.value, true, |steps, value| at.edit(steps, |call| call.value = value));
             shrinker.simplify_calldata(at, &call);
             for (index, reply) in call.replies.iter().enumerate() {
-                let set = |steps: &mut Vec<Step>, data| at.edit(steps, |call| call.replies[index].data = data);
+                let set =
+                    |steps: &mut Vec<Step>, data| at.edit(steps, |call| call.replies[index].data = data);
                 shrinker.simplify_bytes(reply.data.clone(), &set);
             }
         });
@@ -66,7 +76,8 @@ impl Shrinker<'_> {
         if let Some((function, mut arguments)) = function.and_then(|it| Some((it, it.decode(&call.data)?))) {
             let canonical = function.encode(&arguments);
             if canonical == call.data || self.attempt(|steps| set(steps, canonical)) {
-                return self.simplify_value(&mut arguments, &|steps, value| set(steps, function.encode(&value)));
+                return self
+                    .simplify_value(&mut arguments, &|steps, value| set(steps, function.encode(&value)));
             }
         }
         let (selector, rest) = call.data.split_at(call.data.len().min(4));
@@ -84,18 +95,25 @@ impl Shrinker<'_> {
             }
             Int(number, bits) => {
                 let sign = if number.is_negative() { I256::MINUS_ONE } else { I256::ONE };
- let signed = |magnitude| I256::from_raw(magnitude).wrapping_mul(sign);
-                let magnitude = self.lower(number.unsigned_abs(), false, |steps, it| set(steps, Int(signed(it), *bits)));
+                let signed = |magnitude| I256::from_raw(magnitude).wrapping_mul(sign);
+                let magnitude =
+                    self.lower(number.unsigned_abs(), false, |steps, it| set(steps, Int(signed(it), *bits)));
                 *number = signed(magnitude);
             }
-            Address(address) => *address = self.simplify_address(*address, |steps, it| set(steps, Address(it))),
+            Address(address) => {
+                *address = self.simplify_address(*address, |steps, it| set(steps, Address(it)))
+            }
             FixedBytes(word, size) if self.attempt(|steps| set(steps, FixedBytes(B256::ZERO, *size))) => {
                 *word = B256::ZERO;
             }
-            Bytes(bytes) => *bytes = self.simplify_bytes(bytes.clone(), &|steps, bytes| set(steps, Bytes(bytes))),
+            Bytes(bytes) => {
+                *bytes = self.simplify_bytes(bytes.clone(), &|steps, bytes| set(steps, Bytes(bytes)))
+            }
             String(text) => {
                 let lossy = |bytes: Vec<u8>| std::string::String::from_utf8_lossy(&bytes).into_owned();
-                *text = lossy(self.simplify_bytes(text.clone().into(), &|steps, it| set(steps, String(lossy(it)))));
+                *text = lossy(
+                    self.simplify_bytes(text.clone().into(), &|steps, it| set(steps, String(lossy(it)))),
+                );
             }
             Array(items) => {
                 let keep = self.lower(U256::from(items.len()), false, |steps, length| {
@@ -125,19 +143,23 @@ impl Shrinker<'_> {
         for index in 0..items.len() {
             let (before, rest) = items.split_at_mut(index);
             let Some((item, after)) = rest.split_first_mut() else { break };
-            self.simplify_value(item, &|steps, item| set(steps, whole([before, &[item][..], after].concat())));
+            self.simplify_value(item, &|steps, item| {
+                set(steps, whole([before, &[item][..], after].concat()))
+            });
         }
     }
 
     fn simplify_address(&mut self, address: Address, set: impl Fn(&mut Vec<Step>, Address)) -> Address {
-        let is_plain = address.is_zero() || self.world.name_of(address).is_some() && role_of(address).is_none();
+        let is_plain =
+            address.is_zero() || self.world.name_of(address).is_some() && role_of(address).is_none();
         let better = if is_plain { Vec::new() } else { self.better_actors(address) };
         better.into_iter().find(|actor| self.attempt(|steps| set(steps, *actor))).unwrap_or(address)
     }
 
     /// Cuts bytes short, then zeroes what it can.
     fn simplify_bytes(&mut self, mut bytes: Vec<u8>, set: &dyn Fn(&mut Vec<Step>, Vec<u8>)) -> Vec<u8> {
-        let length = self.lower(U256::from(bytes.len()), false, |steps, it| set(steps, bytes[..it.to()].to_vec()));
+        let length =
+            self.lower(U256::from(bytes.len()), false, |steps, it| set(steps, bytes[..it.to()].to_vec()));
         bytes.truncate(length.to());
         for size in [bytes.len().max(1), 32, 1] {
             for start in (0..bytes.len()).step_by(size) {
@@ -158,7 +180,8 @@ impl Shrinker<'_> {
     fn lower(&mut self, number: U256, is_amount: bool, set: impl Fn(&mut Vec<Step>, U256)) -> U256 {
         let mut passes = |candidate: U256| candidate == number || self.attempt(|steps| set(steps, candidate));
         let rounds = ROUND.map(U256::from).into_iter().filter(|_| is_amount);
-        if let Some(plain) = [U256::ZERO].into_iter().chain(rounds).chain([U256::ONE]).find(|it| passes(*it)) {
+        if let Some(plain) = [U256::ZERO].into_iter().chain(rounds).chain([U256::ONE]).find(|it| passes(*it))
+        {
             return plain;
         }
         // Most numbers that are left must be exactly what they are.
@@ -168,7 +191,11 @@ impl Shrinker<'_> {
         let mut failing = U256::ONE;
         while passing - failing > U256::ONE {
             let (low, high) = (failing.bit_len(), passing.bit_len());
-            let middle = if high > low + 1 { U256::ONE << ((low + high) / 2 - 1).max(low) } else { failing + (passing - failing) / U256::from(2) };
+            let middle = if high > low + 1 {
+                U256::ONE << ((low + high) / 2 - 1).max(low)
+            } else {
+                failing + (passing - failing) / U256::from(2)
+            };
             *(if passes(middle) { &mut passing } else { &mut failing }) = middle;
         }
         passing
