@@ -72,7 +72,7 @@ pub fn role_of(address: Address) -> Option<Role> {
 
 /// Whether `address` is one of the attackers.
 #[inline]
-pub fn is_attacker(address: Address) -> bool {
+pub(crate) fn is_attacker(address: Address) -> bool {
     role_of(address).is_some_and(Role::is_attacker)
 }
 

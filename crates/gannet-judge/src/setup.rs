@@ -52,8 +52,14 @@ impl Setup {
     /// Performs it. A creation or call that fails gives its receipt.
     pub(crate) fn perform(&self, machine: &mut impl Machine) -> Result<(), Box<Receipt>> {
         let (to, value, data) = match self {
-            Self::Fund { address, wei } => return Ok(machine.set_balance(*address, *wei)),
-            Self::Install { address, code, .. } => return Ok(machine.set_code(*address, code)),
+            Self::Fund { address, wei } => {
+                machine.set_balance(*address, *wei);
+                return Ok(());
+            }
+            Self::Install { address, code, .. } => {
+                machine.set_code(*address, code);
+                return Ok(());
+            }
             Self::Create { code, deployment, .. } => {
                 (None, deployment.value, [&code[..], &deployment.arguments].concat())
             }
