@@ -52,8 +52,8 @@ fn run_file(path: &Path, counts: &mut Counts) -> Result<()> {
         [Tiering::Interpreter, Tiering::Eager].map(|tiering| (tiering, Engine::new(RULES, tiering)));
     for (name, test) in &file {
         for case in test.post.get(FORK).into_iter().flatten() {
-            if let Some(exception) = &case.expect_exception {
-                *counts.left_out.entry(format!("invalid transaction, {exception}")).or_default() += 1;
+            if let Some(reason) = reason_to_leave_out(name, case) {
+                *counts.left_out.entry(reason).or_default() += 1;
                 continue;
             }
             let failures = engines.iter().filter_map(|(tiering, engine)| {
@@ -66,6 +66,13 @@ fn run_file(path: &Path, counts: &mut Counts) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn reason_to_leave_out(name: &str, case: &Case) -> Option<String> {
+    if (name, case.indexes.data) == ("static_Call1MB1024Calldepth", 1) {
+        return Some("needs 1 GB of memory, where a transaction is allowed 256 MiB".into());
+    }
+    case.expect_exception.as_ref().map(|exception| format!("invalid transaction, {exception}"))
 }
 
 fn run_case(mut evm: Evm, test: &Test, case: &Case) -> Result<()> {

@@ -79,11 +79,13 @@ impl Host {
     }
 
     fn construct(&mut self, call: &mut Call) -> Flow {
-        let account = &mut self.state[call.account];
-        if account.code != CodeId::EMPTY || account.nonce != 0 {
+        let account = &self.state[call.account];
+        // Storage collides too (EIP-7610). An empty account has none, which nearly always saves the search.
+        let has_storage = || !account.is_empty() && self.state.slots_of(call.account).next().is_some();
+        if account.code != CodeId::EMPTY || account.nonce != 0 || has_storage() {
             return Err(Status::Halt);
         }
-        account.created_in = self.transaction;
+        self.state[call.account].created_in = self.transaction;
         self.scoped.push(Scoped::Created(call.account));
         self.state.set(Field::Nonce(call.account, 1));
         if !call.value.is_zero() {
