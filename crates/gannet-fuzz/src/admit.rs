@@ -73,7 +73,7 @@ impl Worker<'_> {
     }
 
     fn survey_new_code(&mut self) {
-        let constants = self.map.add_new_code(&mut self.feedback, &mut self.runner.evm);
+        let constants = self.map.add_new_code(&mut self.feedback, &mut self.runner);
         self.inputs.block_use = self.map.block_use();
         self.inputs.guards_ether = self.map.has_handovers();
         for constant in constants.into_iter().filter(|_| self.campaign.options.uses(Technique::Dictionary)) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use alloy_primitives::U256;
 use gannet_evm::{Evm, Machine};
-use gannet_judge::{Outcome, Phase, Step};
+use gannet_judge::{Outcome, Phase, Position, Step};
 
 use crate::Technique;
 use crate::admit::{Candidate, Reason};
@@ -62,7 +62,7 @@ impl Worker<'_> {
     /// Runs the current step. It joins the trail if it led to a state worth going on from.
     fn observe(&mut self, function: FunctionId, look: Look) -> Run<Outcome> {
         let before = self.runner.spot();
-        let gain = self.runner.watcher.position().gain;
+        let Position { gain, consented, .. } = *self.runner.watcher.position();
         self.features.clear();
         if look > Look::Glance {
             self.context = self.context_of(function);
@@ -83,7 +83,8 @@ impl Worker<'_> {
         if outcome.suspicious {
             self.investigate_step()?;
         }
-        if outcome.spoilt || self.runner.depth() + 1 >= self.max_depth {
+        let is_first_consent = self.shuns_consent && !consented && self.runner.watcher.position().consented;
+        if outcome.spoilt || is_first_consent || self.runner.depth() + 1 >= self.max_depth {
             self.runner.rewind(&before);
         } else if outcome.changed || !self.runner.step().advance.is_none() {
             self.runner.keep();
@@ -137,18 +138,17 @@ impl Worker<'_> {
         (outcome, gas)
     }
 
-    /// What makes the same path a different one: the function called and, where there is something to
-    /// take, whether an attacker calls it and whether other people's ether is there yet.
+    /// What makes the same path a different one: the function called, whether properties still count and,
+    /// where there is something to take, whether an attacker calls and other people's ether is there.
     fn context_of(&self, function: FunctionId) -> Feature {
-        let world = self.campaign.world;
-        let is_attack = self.map.has_handovers() && world.is_attacker(self.runner.step().call.sender);
+        let (world, position) = (self.campaign.world, self.runner.watcher.position());
+        let is_attack = self.map.has_handovers() && !position.consented && world.is_attacker(self.runner.step().call.sender);
         let has_loot = is_attack && {
-            let balance = |target| self.runner.evm.balance(target).saturating_to::<i128>();
-            let held =
-                world.targets.iter().map(|target| balance(target.address)).fold(0, i128::saturating_add);
-            held.saturating_add(self.runner.watcher.position().gain) > 0
+            let balances = world.targets.iter().map(|target| self.runner.evm.balance(target.address));
+            balances.fold(position.gain, |sum, wei| sum.saturating_add(wei.saturating_to())) > 0
         };
-        feature((self.inputs.catalog[function].family, is_attack, has_loot))
+        let lacks_properties = position.strayed && !world.properties.is_empty();
+        feature((self.inputs.catalog[function].family, is_attack, has_loot, lacks_properties))
     }
 
     /// The attackers were paid. It is news if they stand better than ever after this function.
@@ -165,7 +165,7 @@ impl Worker<'_> {
     }
 
     fn take_news(&mut self, is_first: bool) {
-        self.feedback.update_muting(&mut self.runner.evm);
+        self.feedback.update_muting(&mut self.runner.evm, &mut self.runner.watcher);
         while let Some(wanted) = self.feedback.closer.pop() {
             let Some(guard) = self.feedback.guards.get_mut(&wanted) else { continue };
             match &mut guard.witness {

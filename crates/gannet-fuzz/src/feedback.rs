@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, Hash};
 
 use alloy_primitives::U256;
 use gannet_evm::{Channel, Edge, Evm, Hit, Test, Write};
+use gannet_judge::Watcher;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::guard::Operands;
@@ -224,15 +225,10 @@ impl Feedback {
         self.stale.push(wanted ^ 1);
     }
 
-    pub(crate) fn update_muting(&mut self, evm: &mut Evm) {
+    pub(crate) fn update_muting(&mut self, evm: &mut Evm, watcher: &mut Watcher<'_>) {
         for edge in self.stale.drain(..) {
             let state = &self.edges[edge as usize];
-            let is_for_the_watcher = matches!(state.test, Test::Wraps(_)) && edge & 1 == 1;
-            evm.set_muted(
-                WORKING,
-                edge,
-                state.seen == Seen::Fully && state.patience == 0 && !is_for_the_watcher,
-            );
+            evm.set_muted(WORKING, edge, state.seen == Seen::Fully && state.patience == 0 && !watcher.needs(edge));
         }
     }
 

@@ -4,7 +4,7 @@
 //! specialised activity rises while it finds nothing, so a finished search is nearly all plain walks.
 
 /// What a worker does for one round.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Activity {
     Predict,
     Prove,

@@ -1,5 +1,6 @@
 //! Random walks from the states that the scheduler picks.
 
+use alloy_primitives::Address;
 use gannet_evm::Machine;
 use gannet_judge::Advance;
 
@@ -22,6 +23,8 @@ const PATH_ODDS: usize = 64;
 pub(crate) struct Menu {
     pub(crate) writing: Vec<FunctionId>,
     views: Vec<FunctionId>,
+    /// The one contract that they belong to, if the others are left alone.
+    only_at: Option<Address>,
 }
 
 impl Menu {
@@ -57,14 +60,19 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Puts every function that exists in the present state on the menu.
+    /// Puts the functions that exist in the present state on the menu. A direct call to a helper contract
+    /// switches the properties off, so where there are any, helpers are mostly left alone.
     pub(crate) fn offer_everything(&mut self) {
-        let catalog = &self.inputs.catalog;
+        let (world, catalog) = (self.campaign.world, &self.inputs.catalog);
         let existing = catalog.created.iter().filter(|created| self.runner.evm.nonce(created.address) > 0);
-        let Menu { writing, views } = &mut self.menu;
+        let functions = catalog.lasting.iter().copied().chain(existing.flat_map(|it| it.functions.clone()));
+        let Menu { writing, views, only_at } = &mut self.menu;
+        let main = world.targets[0].address;
+        let spares_helpers = !self.rng.one_in(if world.properties.is_empty() { 2 } else { 16 });
+        *only_at = (spares_helpers && !self.runner.watcher.position().strayed).then_some(main);
         writing.clear();
         views.clear();
-        for function in catalog.lasting.iter().copied().chain(existing.flat_map(|it| it.functions.clone())) {
+        for function in functions.filter(|&function| only_at.is_none_or(|at| catalog[function].target == at)) {
             if catalog[function].is_view() { views.push(function) } else { writing.push(function) }
         }
     }
@@ -76,6 +84,7 @@ impl Worker<'_> {
         if self.uses(Technique::Dataflow) {
             functions(self, &mut related);
         }
+        related.retain(|&function| self.menu.only_at.is_none_or(|at| self.inputs.catalog[function].target == at));
         if !related.is_empty() {
             self.menu.writing.clone_from(&related);
         }
@@ -98,7 +107,9 @@ impl Worker<'_> {
 
     pub(crate) fn walk(&mut self) -> Run<()> {
         let seed = self.map.pick(&mut self.rng).map(|pick| self.corpus.get(pick.seed));
-        let seed = seed.filter(|_| !self.rng.one_in(16));
+        let has_properties = !self.campaign.world.properties.is_empty();
+        let is_astray = |seed: &Seed| has_properties && seed.after.state.position.strayed;
+        let seed = seed.filter(|seed| self.rng.one_in(16) == is_astray(seed));
         let from = match &seed {
             Some(seed) if self.rng.one_in(4) => &seed.before,
             Some(seed) => &seed.after,

@@ -63,6 +63,8 @@ pub(crate) struct Worker<'a> {
     pub(crate) candidates: VecDeque<Candidate>,
     /// Set while a candidate has its final replay, whose news are its own.
     pub(crate) is_admitting: bool,
+    /// Whether this round undoes an honest call that names an attacker, as no theft after it counts.
+    pub(crate) shuns_consent: bool,
     /// Transactions left of the last claim.
     pub(crate) claimed: u64,
     /// Effort so far. The unit is a simple transaction.
@@ -107,6 +109,7 @@ impl<'a> Worker<'a> {
             features: Vec::new(),
             candidates: VecDeque::new(),
             is_admitting: false,
+shuns_consent: false,
             claimed: 0,
             work: 0,
             discoveries: 0,
@@ -160,6 +163,7 @@ impl<'a> Worker<'a> {
             Activity::Walk => true,
         });
         let (work, discoveries) = (self.work, self.discoveries);
+        self.shuns_consent = activity > Activity::Prove && self.map.has_handovers() && !self.rng.one_in(8);
         match activity {
             Activity::Predict => self.predict_next()?,
             Activity::Prove => self.prove_next()?,
@@ -167,6 +171,7 @@ impl<'a> Worker<'a> {
             Activity::Climb => self.climb()?,
             Activity::Walk => self.walk()?,
         }
+        self.shuns_consent = false;
         if self.discoveries > discoveries {
             self.last_discovery = self.work;
         }

@@ -35,7 +35,7 @@ pub(super) struct Template {
 
 /// One function of one contract.
 pub(crate) struct Callable {
-    pub(super) target: Address,
+    pub(crate) target: Address,
     entry: Entry,
     pub(super) format: Format,
     pub(crate) payable: bool,

@@ -12,7 +12,7 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 
 use alloy_primitives::{U256, keccak256};
 use gannet_evm::{Block, Edge, Evm, Machine, Shape, Test};
-use gannet_judge::{Harm, Kind, Oracle, Step, Verdict};
+use gannet_judge::{Harm, Kind, Oracle, Step, Verdict, Watcher};
 use gannet_schedule::{Aim, Link, Miss, Mode, Node, Origin, Phase, Pick, Progress, Scheduler, SeedId};
 use rustc_hash::FxHashMap;
 
@@ -31,6 +31,7 @@ use crate::corpus::Seed;
 use crate::feedback::{Feedback, Logged, Prospect};
 use crate::input::FunctionId;
 use crate::rng::Rng;
+use crate::runner::Runner;
 
 /// Code that makes code can make new shapes without end. Those beyond this number give no feedback.
 const MAX_REGIONS: usize = 256;
@@ -102,7 +103,7 @@ impl<'a> Map<'a> {
     }
 
     /// Takes in the shapes that the engine has met since the last call, and returns their constants.
-    pub(crate) fn add_new_code(&mut self, feedback: &mut Feedback, evm: &mut Evm) -> Vec<U256> {
+    pub(crate) fn add_new_code(&mut self, feedback: &mut Feedback, runner: &mut Runner<'_>) -> Vec<U256> {
         let world = self.campaign.world;
         let mut constants = Vec::new();
         for shape in world.engine.shapes(self.shapes) {
@@ -110,17 +111,17 @@ impl<'a> Map<'a> {
             let is_scaffolding = !shape.sites.is_empty() && world.is_scaffolding(shape.first_edge);
             let prospects = match is_scaffolding || self.regions.len() == MAX_REGIONS {
                 true => vec![Prospect::Ignored; 2 * shape.sites.len()],
-                false => self.add_region(shape.clone(), &mut constants),
+                false => self.add_region(shape.clone(), &mut constants, &mut runner.watcher),
             };
             for (index, prospect) in prospects.into_iter().enumerate() {
-                feedback.add_edge(evm, shape.sites[index / 2].test, prospect);
+                feedback.add_edge(&mut runner.evm, shape.sites[index / 2].test, prospect);
             }
         }
         constants
     }
 
     /// Returns the prospect of each edge.
-    fn add_region(&mut self, shape: Arc<Shape>, constants: &mut Vec<U256>) -> Vec<Prospect> {
+    fn add_region(&mut self, shape: Arc<Shape>, constants: &mut Vec<U256>, watcher: &mut Watcher<'_>) -> Vec<Prospect> {
         let Campaign { world, ref places, .. } = *self.campaign;
         let mut program = Program::new(&shape.code, &mut self.block_use);
         constants.append(&mut program.constants);
@@ -152,7 +153,7 @@ impl<'a> Map<'a> {
         let prospect_of = |edge: Edge| {
             let site = shape.sites[(edge - shape.first_edge) as usize / 2];
             let (guard, prospect) = match (site.test, region.branch(edge)) {
-                (Test::Wraps(_), _) if edge & 1 == 1 => {
+                (Test::Wraps(_), _) if watcher.needs(edge) => {
                     (region.program.block_at(site.pc as usize), Prospect::Failure)
                 }
                 (_, Some((from, to))) => {

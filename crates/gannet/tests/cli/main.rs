@@ -2,3 +2,4 @@
 
 #[allow(dead_code, reason = "the modules that use it are on their way")]
 mod support;
+mod search;
