@@ -142,7 +142,9 @@ impl Worker<'_> {
     /// where there is something to take, whether an attacker calls and other people's ether is there.
     fn context_of(&self, function: FunctionId) -> Feature {
         let (world, position) = (self.campaign.world, self.runner.watcher.position());
-        let is_attack = self.map.has_handovers() && !position.consented && world.is_attacker(self.runner.step().call.sender);
+        let is_attack = self.map.has_handovers()
+            && !position.consented
+            && world.is_attacker(self.runner.step().call.sender);
         let has_loot = is_attack && {
             let balances = world.targets.iter().map(|target| self.runner.evm.balance(target.address));
             balances.fold(position.gain, |sum, wei| sum.saturating_add(wei.saturating_to())) > 0

@@ -228,7 +228,11 @@ impl Feedback {
     pub(crate) fn update_muting(&mut self, evm: &mut Evm, watcher: &mut Watcher<'_>) {
         for edge in self.stale.drain(..) {
             let state = &self.edges[edge as usize];
-            evm.set_muted(WORKING, edge, state.seen == Seen::Fully && state.patience == 0 && !watcher.needs(edge));
+            evm.set_muted(
+                WORKING,
+                edge,
+                state.seen == Seen::Fully && state.patience == 0 && !watcher.needs(edge),
+            );
         }
     }
 

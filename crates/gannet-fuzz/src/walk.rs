@@ -72,7 +72,8 @@ impl Worker<'_> {
         *only_at = (spares_helpers && !self.runner.watcher.position().strayed).then_some(main);
         writing.clear();
         views.clear();
-        for function in functions.filter(|&function| only_at.is_none_or(|at| catalog[function].target == at)) {
+        for function in functions.filter(|&function| only_at.is_none_or(|at| catalog[function].target == at))
+        {
             if catalog[function].is_view() { views.push(function) } else { writing.push(function) }
         }
     }
@@ -84,7 +85,9 @@ impl Worker<'_> {
         if self.uses(Technique::Dataflow) {
             functions(self, &mut related);
         }
-        related.retain(|&function| self.menu.only_at.is_none_or(|at| self.inputs.catalog[function].target == at));
+        related.retain(|&function| {
+            self.menu.only_at.is_none_or(|at| self.inputs.catalog[function].target == at)
+        });
         if !related.is_empty() {
             self.menu.writing.clone_from(&related);
         }

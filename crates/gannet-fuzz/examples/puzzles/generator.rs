@@ -7,7 +7,8 @@ use rand::{Rng, SeedableRng};
 
 /// What the guards are made of: arithmetic, nested data, hashes, several calls, many calls, time, or
 /// several calls among more than a hundred functions.
-pub(crate) const KINDS: [&str; 7] = ["arithmetic", "shapes", "hashes", "machines", "counters", "windows", "crowd"];
+pub(crate) const KINDS: [&str; 7] =
+    ["arithmetic", "shapes", "hashes", "machines", "counters", "windows", "crowd"];
 
 pub(crate) struct Puzzles {
     pub(crate) source: String,
@@ -81,7 +82,10 @@ impl Planter {
     }
 
     fn variables<const N: usize>(&mut self, ty: Type, names: [&str; N]) -> [Term; N] {
-        names.map(|name| Term { text: name.into(), value: ty.wrap(self.word() >> (self.below(2) * self.below(250))) })
+        names.map(|name| Term {
+            text: name.into(),
+            value: ty.wrap(self.word() >> (self.below(2) * self.below(250))),
+        })
     }
 
     fn expression(&mut self, ty: Type, variables: &[Term], depth: usize) -> Term {
@@ -141,7 +145,8 @@ impl Planter {
         let ty = self.any_type();
         let (name, length, inner) = (ty.name(), 3 + self.below(20), 2 + self.below(4));
         let [first, second] = [(); 2].map(|()| self.below(length));
-        let bytes = |at: usize| format!("{name}(uint{0}(bytes{1}(bytes(data)[{at}:])))", ty.bits, ty.bits / 8);
+        let bytes =
+            |at: usize| format!("{name}(uint{0}(bytes{1}(bytes(data)[{at}:])))", ty.bits, ty.bits / 8);
         let (parameter, lengths, places) = match index % 4 {
             0 => (
                 format!("{name}[] calldata list"),
@@ -166,7 +171,8 @@ impl Planter {
         };
         let variables = self.variables(ty, [&places[0], &places[1]]);
         let guards = format!("{lengths} && {}", self.guards(ty, &variables, 3));
-        let order = format!("    struct Order{index} {{ {name} size; bool open; string note; {name}[] parts; }}\n");
+        let order =
+            format!("    struct Order{index} {{ {name} size; bool open; string note; {name}[] parts; }}\n");
         order + &function(&format!("solve{index}({parameter})"), &guards, BUG)
     }
 
@@ -179,11 +185,13 @@ impl Planter {
             0 => function(&signature, &format!("{guards} && proof == {hash}"), BUG),
             1 => function(&signature, &format!("proof == {hash} && {guards}"), BUG),
             2 => {
-                let commit = "    bytes32 promised;\n".to_owned() + &function("commit(bytes32 hash)", "true", "promised = hash;");
+                let commit = "    bytes32 promised;\n".to_owned()
+                    + &function("commit(bytes32 hash)", "true", "promised = hash;");
                 commit + &function(&signature, &format!("promised == {hash} && {guards}"), BUG)
             }
             _ => {
-                let issue = "bytes32 id = keccak256(abi.encode(++serial)); tickets[id] = true; emit Issued(id);";
+                let issue =
+                    "bytes32 id = keccak256(abi.encode(++serial)); tickets[id] = true; emit Issued(id);";
                 let state = "    uint serial;\n    mapping(bytes32 => bool) tickets;\n    event Issued(bytes32 id);\n";
                 let solve = function(&signature, &format!("tickets[proof] && {guards}"), BUG);
                 state.to_owned() + &function("issue()", "true", issue) + &solve
@@ -192,7 +200,8 @@ impl Planter {
     }
 
     fn machine(&mut self, index: usize) -> String {
-        self.stages(index, 3 + index, 2) + &function(&format!("solve{index}()"), &format!("stage{index} == {}", 3 + index), BUG)
+        self.stages(index, 3 + index, 2)
+            + &function(&format!("solve{index}()"), &format!("stage{index} == {}", 3 + index), BUG)
     }
 
     /// Functions to call in order. Each stores an argument that the guards of the next one read.
@@ -203,7 +212,8 @@ impl Planter {
         let mut stored = Term { text: kept.clone(), value: U256::ZERO };
         for stage in 0..count {
             let [a, b] = self.variables(ty, ["a", "b"]);
-            let guards = format!("stage{index} == {stage} && {}", self.guards(ty, &[a, stored.clone()], guards));
+            let guards =
+                format!("stage{index} == {stage} && {}", self.guards(ty, &[a, stored.clone()], guards));
             let effect = format!("stage{index} = {}; {kept} = b;", stage + 1);
             source += &function(&format!("step{index}_{stage}({name} a, {name} b)"), &guards, &effect);
             stored.value = b.value;
@@ -215,13 +225,37 @@ impl Planter {
         let (goal, key) = (200 + self.below(500), self.word());
         let (count, argument) = (format!("count{index}"), "uint x");
         let (state, guard, up, reset, reached) = match index % 4 {
-            0 => (format!("uint {count}"), "true".into(), format!("{count}++;"), format!("{count} = 0;"), count),
-            1 => (format!("uint[] {count}"), "x != 0".into(), format!("{count}.push(x);"), format!("delete {count};"), format!("{count}.length")),
+            0 => (
+                format!("uint {count}"),
+                "true".into(),
+                format!("{count}++;"),
+                format!("{count} = 0;"),
+                count,
+            ),
+            1 => (
+                format!("uint[] {count}"),
+                "x != 0".into(),
+                format!("{count}.push(x);"),
+                format!("delete {count};"),
+                format!("{count}.length"),
+            ),
             2 => {
                 let own = format!("{count}[msg.sender]");
-                (format!("mapping(address => uint) {count}"), format!("x ^ 77 == {key}"), format!("{own}++;"), format!("{own} /= 2;"), own)
+                (
+                    format!("mapping(address => uint) {count}"),
+                    format!("x ^ 77 == {key}"),
+                    format!("{own}++;"),
+                    format!("{own} /= 2;"),
+                    own,
+                )
             }
-            _ => (format!("uint32 {count}"), "x < 4".into(), format!("{count} += uint32(x);"), format!("{count} /= 3;"), format!("{count} / 2")),
+            _ => (
+                format!("uint32 {count}"),
+                "x < 4".into(),
+                format!("{count} += uint32(x);"),
+                format!("{count} /= 3;"),
+                format!("{count} / 2"),
+            ),
         };
         format!("    {state};\n")
             + &function(&format!("raise{index}({argument})"), &guard, &up)
@@ -231,12 +265,18 @@ impl Planter {
 
     fn window(&mut self, index: usize) -> String {
         let clock = ["block.timestamp", "block.number"][index % 2];
-        let (wait, width, period) = (1000 + self.below(30_000_000), 1 + self.below(20), 50_000 + self.below(900_000));
+        let (wait, width, period) =
+            (1000 + self.below(30_000_000), 1 + self.below(20), 50_000 + self.below(900_000));
         let (since, phase) = (format!("since{index}"), self.below(period));
         let opening = if index < 2 { "true".into() } else { format!("{clock} % {period} == {phase}") };
-        let inside = format!("{since} != 0 && {clock} >= {since} + {wait} && {clock} - {since} < {}", wait + width);
+        let inside =
+            format!("{since} != 0 && {clock} >= {since} + {wait} && {clock} - {since} < {}", wait + width);
         format!("    uint {since};\n")
-            + &function(&format!("open{index}()"), &format!("{since} == 0 && {opening}"), &format!("{since} = {clock};"))
+            + &function(
+                &format!("open{index}()"),
+                &format!("{since} == 0 && {opening}"),
+                &format!("{since} = {clock};"),
+            )
             + &function(&format!("solve{index}()"), &inside, BUG)
     }
 
@@ -251,5 +291,7 @@ impl Planter {
 const BUG: &str = "assert(false);";
 
 fn function(signature: &str, guards: &str, effect: &str) -> String {
-    format!("    function {signature} external {{\n        unchecked {{ if ({guards}) {{ {effect} }} }}\n    }}\n")
+    format!(
+        "    function {signature} external {{\n        unchecked {{ if ({guards}) {{ {effect} }} }}\n    }}\n"
+    )
 }

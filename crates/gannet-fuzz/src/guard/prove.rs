@@ -3,7 +3,7 @@
 use alloy_primitives::U256;
 use gannet_evm::Machine;
 use gannet_judge::ACTORS;
-use gannet_symbolic::{Budget, Change, Flip, Input, Trace};
+use gannet_symbolic::{Budget, Change, Flip, Input, Recorder, Trace};
 
 use super::goal::{Goal, Window, Worth};
 use crate::corpus::Seed;
@@ -82,6 +82,7 @@ impl Worker<'_> {
 
     fn record(&mut self, window: &Window, property: Option<usize>, may_change_sender: bool) -> Traced {
         let world = self.campaign.world;
+        let recorder = self.recorder.get_or_insert_with(|| Recorder::new(world.engine.clone()));
         let mut block = self.runner.watcher.position().block;
         let (mut inputs, mut fields) = (Vec::new(), Vec::new());
         for (index, step) in window.steps.iter().enumerate() {
@@ -92,18 +93,18 @@ impl Worker<'_> {
             });
             let declared: Vec<_> =
                 fields.iter().filter_map(|&field| Some((declare(field, step)?, field))).collect();
-            self.recorder.begin(&declared.iter().map(|(input, _)| input.clone()).collect::<Vec<_>>());
-            world.play(&mut self.runner.evm, &mut block, step, Some(&mut self.recorder));
+            recorder.begin(&declared.iter().map(|(input, _)| input.clone()).collect::<Vec<_>>());
+            world.play(&mut self.runner.evm, &mut block, step, Some(&mut *recorder));
             inputs.push(declared);
         }
         if let Some(index) = property {
-            self.recorder.begin(&[]);
-            self.runner.evm.simulate(&world.property_transaction(index), Some(&mut self.recorder));
+            recorder.begin(&[]);
+            self.runner.evm.simulate(&world.property_transaction(index), Some(&mut *recorder));
         }
         // The watcher knows nothing of these runs, so the EVM has to be put back where it left it.
         self.runner.evm.set_block(&self.runner.watcher.position().block);
         self.runner.rewind(&window.start);
-        Traced { trace: self.recorder.finish(), inputs }
+        Traced { trace: recorder.finish(), inputs }
     }
 
     fn try_answer(&mut self, answer: &Flip, traced: &Traced, mut window: Window) -> Run<()> {

@@ -121,7 +121,12 @@ impl<'a> Map<'a> {
     }
 
     /// Returns the prospect of each edge.
-    fn add_region(&mut self, shape: Arc<Shape>, constants: &mut Vec<U256>, watcher: &mut Watcher<'_>) -> Vec<Prospect> {
+    fn add_region(
+        &mut self,
+        shape: Arc<Shape>,
+        constants: &mut Vec<U256>,
+        watcher: &mut Watcher<'_>,
+    ) -> Vec<Prospect> {
         let Campaign { world, ref places, .. } = *self.campaign;
         let mut program = Program::new(&shape.code, &mut self.block_use);
         constants.append(&mut program.constants);

@@ -184,7 +184,8 @@ fn the_directed_scheduler_needs_under_half_the_transactions_among_many_functions
 #[test]
 fn a_seed_repeats_under_either_engine() {
     let machines = puzzles("machines").0;
-    let targets = [machines.path("Puzzles.sol"), repository("crates/gannet/tests/fixtures/search/Accomplice.sol")];
+    let targets =
+        [machines.path("Puzzles.sol"), repository("crates/gannet/tests/fixtures/search/Accomplice.sol")];
     for target in targets {
         let outcome = |engine| {
             let sandbox = Sandbox::new();
