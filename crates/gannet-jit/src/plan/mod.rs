@@ -11,12 +11,14 @@ use alloy_primitives::U256;
 use rustc_hash::FxHashMap;
 
 use crate::blocks::{BasicBlock, Comparison, Ending, Origin};
-use crate::{Analysis, Program, STACK_LIMIT};
+use crate::{Analysis, Program};
 
 /// A unit this small, in instructions, includes the code that has not run yet.
 const WHOLE_BUDGET: usize = 4_000;
 /// No unit is larger. Compile time grows faster than size.
 const BUDGET: usize = 24_000;
+/// The most words that a unit has on the stack. Register allocation is quadratic in the live ones.
+const MAX_HEIGHT: usize = 128;
 /// How often one return address may be on the stack before the call counts as recursion.
 const RECURSION: usize = 3;
 
@@ -211,7 +213,7 @@ impl<'a, 'f> Explorer<'a, 'f> {
 
     /// Straight code that has not run is admitted too: most of it reverts, in less code than leaving takes.
     fn admits(&self, block: &BasicBlock, context: &[Known]) -> bool {
-        let fits = block.reads.len() <= context.len() && context.len() + block.growth <= STACK_LIMIT;
+        let fits = block.reads.len() <= context.len() && context.len() + block.growth <= MAX_HEIGHT;
         let is_wanted = (self.has_run)(block.start) || !matches!(block.ending, Ending::Branch { .. });
         let newest_label = context.iter().rev().find(|known| matches!(known, Known::Label(_)));
         let recurses = context.iter().filter(|&known| Some(known) == newest_label).count() > RECURSION;
