@@ -278,7 +278,7 @@ fn hashes_are_equal_when_their_preimages_are() {
     let mut terms = Terms::default();
     let (variable, secret) = (terms.variable(U256::ZERO, U256::MAX), terms.constant(U256::from(77)));
     let [hash, known] = [variable, secret].map(|word| terms.apply(Op::Keccak(32), &[word]));
-    assert_eq!(terms.value(known), keccak256(U256::from(77).to_be_bytes::<32>()).into());
+    assert_eq!(terms.value(known), U256::from_be_bytes(keccak256(U256::from(77).to_be_bytes::<32>()).0));
     let same = terms.binary(Op::Equal, hash, known);
     assert_eq!(terms.solve(&[same], Budget::default()), Answer::Model(vec![(variable, U256::from(77))]));
     let unknown = terms.with(Op::Equal, hash, U256::from(1));
