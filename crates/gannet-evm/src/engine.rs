@@ -49,7 +49,7 @@ pub struct Shape {
 impl Shape {
     /// The test at `pc` and the edge of its false outcome.
     #[inline]
-    pub(crate) fn probe(&self, pc: usize) -> Option<(Test, Edge)> {
+    pub fn probe(&self, pc: usize) -> Option<(Test, Edge)> {
         let index = self.site_indices[pc];
         self.sites.get(index as usize).map(|site| (site.test, self.first_edge + 2 * index))
     }

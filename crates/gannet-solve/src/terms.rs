@@ -63,6 +63,13 @@ impl Terms {
         (node.op == Op::Constant).then_some(node.value)
     }
 
+    /// Whether it is a hash whose preimage is known, so that equality with another such hash is easy.
+    pub fn is_hash(&self, term: Term) -> bool {
+        let node = self.node(term);
+        matches!(node.op, Op::Keccak(_))
+            || node.op == Op::Constant && self.preimages.contains_key(&node.value)
+    }
+
     /// Whether it is 0 or 1 under all values.
     pub(crate) fn is_boolean(&self, term: Term) -> bool {
         self.node(term).ones <= U256::ONE
