@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use alloy_primitives::U256;
-use gannet_jit::{Frame, MAX_MEMORY_LIMIT, MIN_MEMORY_LIMIT, STACK_LIMIT, Status};
+use gannet_jit::{Frame, MAX_MEMORY_LIMIT, MIN_MEMORY_LIMIT, STACK_LIMIT, Status, in_register, read_by_limb};
 use memmap2::MmapMut;
 use revm::primitives::constants::CALL_STACK_LIMIT;
 
@@ -154,12 +154,11 @@ impl Call {
 
     /// Grows memory over a range. Call [`Call::charge`] before doing work in proportion to it.
     #[inline(always)]
-    pub(crate) fn span(&mut self, offset: &U256, size: &U256) -> Flow<Span> {
-        let size = small(size);
+    pub(crate) fn span(&mut self, offset: u64, size: u64) -> Flow<Span> {
         if size == 0 {
             return Ok(Span::EMPTY);
         }
-        let (offset, end) = (small(offset), small(offset).saturating_add(size));
+        let end = offset.saturating_add(size);
         if end >= self.memory_limit + 32 {
             return Err(Status::OutOfGas);
         }
@@ -195,10 +194,11 @@ impl Call {
     pub(crate) fn lend<T>(&self, span: &Span, inner: impl FnOnce(&[u8]) -> T) -> T {
         // SAFETY: the span ends within this frame's memory, which is followed by `GAP` unused bytes.
         unsafe {
-            let padding = self.memory.add(span.0.end).cast::<[u8; GAP]>();
-            let saved = padding.replace([0; GAP]);
+            let padding = self.memory.add(span.0.end).cast::<[u64; 4]>();
+            let saved = padding.read_unaligned().map(in_register);
+            padding.write_unaligned([0; 4]);
             let result = inner(self.bytes(span));
-            padding.write(saved);
+            padding.write_unaligned(saved);
             result
         }
     }
@@ -227,17 +227,23 @@ impl Call {
     }
 }
 
+/// One of [`gannet_jit::quantity_operands`].
+#[inline(always)]
+pub(crate) fn quantity(operand: &U256) -> u64 {
+    operand.as_limbs()[0]
+}
+
 /// The word, or `u64::MAX` if it is larger.
 #[inline(always)]
 pub(crate) fn small(word: &U256) -> u64 {
-    let [low, a, b, c] = *word.as_limbs();
+    let [low, a, b, c] = read_by_limb(word).into_limbs();
     if a | b | c == 0 { low } else { u64::MAX }
 }
 
 /// Copies `source` from `offset` on into `destination`, with zeros where it runs out.
 #[inline]
-pub(crate) fn copy_padded(destination: &mut [u8], source: &[u8], offset: &U256) {
-    let source = &source[small(offset).min(source.len() as u64) as usize..];
+pub(crate) fn copy_padded(destination: &mut [u8], source: &[u8], offset: u64) {
+    let source = &source[offset.min(source.len() as u64) as usize..];
     let (copied, rest) = destination.split_at_mut(source.len().min(destination.len()));
     copied.copy_from_slice(&source[..copied.len()]);
     rest.fill(0);

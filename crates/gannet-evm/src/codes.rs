@@ -3,28 +3,28 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use alloy_primitives::U256;
 use gannet_jit::Program;
-use revm::bytecode::eip7702::EIP7702_MAGIC_BYTES;
 use rustc_hash::FxHashMap;
 
 use crate::engine::{CODE_OVERHEAD, Code};
-use crate::tiering::LocalUnits;
+use crate::tiering::{Dispatch, LocalUnits};
 
-/// An index into [`Codes`].
+/// An index into [`Codes`], above a bit that marks an EIP-7702 designator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct CodeId(u32);
+pub(crate) struct CodeId(pub u32);
 
 impl CodeId {
     pub(crate) const EMPTY: Self = Self(0);
+
+    pub(crate) fn is_designator(self) -> bool {
+        self.0 & 1 == 1
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct LocalCode {
     pub shared: Arc<Code>,
     pub units: LocalUnits,
-    /// The account that this code points to, if it is an EIP-7702 designator.
-    pub delegate: Option<U256>,
 }
 
 #[derive(Debug)]
@@ -33,13 +33,14 @@ pub(crate) struct Codes {
     /// By the address of the shared code, which `codes` keeps alive.
     ids: FxHashMap<usize, CodeId>,
     bytes: usize,
+    pub dispatch: Dispatch,
 }
 
 impl Codes {
     pub(crate) fn new() -> Self {
         let shared = Arc::new(Code::new(Program::new(&[]), None));
-        let empty = LocalCode { shared, units: LocalUnits::default(), delegate: None };
-        Self { codes: vec![empty], ids: FxHashMap::default(), bytes: 0 }
+        let empty = LocalCode { shared, units: LocalUnits::default() };
+        Self { codes: vec![empty], ids: FxHashMap::default(), bytes: 0, dispatch: Dispatch::new() }
     }
 
     /// Roughly the bytecode held, in bytes.
@@ -53,13 +54,10 @@ impl Codes {
             return CodeId::EMPTY;
         }
         *self.ids.entry(Arc::as_ptr(code).addr()).or_insert_with(|| {
-            let delegate = match bytes.strip_prefix(EIP7702_MAGIC_BYTES) {
-                Some([0, address @ ..]) if address.len() == 20 => Some(U256::from_be_slice(address)),
-                _ => None,
-            };
             self.bytes += bytes.len() + CODE_OVERHEAD;
-            self.codes.push(LocalCode { shared: code.clone(), units: LocalUnits::default(), delegate });
-            CodeId(self.codes.len() as u32 - 1)
+            self.codes.push(LocalCode { shared: code.clone(), units: LocalUnits::default() });
+            let is_designator = bytes.len() == 23 && bytes.starts_with(&[0xef, 0x01, 0x00]);
+            CodeId((self.codes.len() as u32 - 1) << 1 | u32::from(is_designator))
         })
     }
 }
@@ -68,13 +66,13 @@ impl Index<CodeId> for Codes {
     type Output = LocalCode;
     #[inline(always)]
     fn index(&self, id: CodeId) -> &LocalCode {
-        &self.codes[id.0 as usize]
+        &self.codes[id.0 as usize >> 1]
     }
 }
 
 impl IndexMut<CodeId> for Codes {
     #[inline(always)]
     fn index_mut(&mut self, id: CodeId) -> &mut LocalCode {
-        &mut self.codes[id.0 as usize]
+        &mut self.codes[id.0 as usize >> 1]
     }
 }

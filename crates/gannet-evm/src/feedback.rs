@@ -188,7 +188,7 @@ impl Feedback {
 }
 
 /// The interpreter's probe. Native code does the same inline.
-#[inline]
+#[inline(always)]
 pub(crate) fn probe(environment: &mut Environment, test: Test, first_edge: Edge, left: U256, right: U256) {
     let edge = first_edge + Edge::from(test.holds(&left, &right));
     // SAFETY: `Feedback::begin` pointed `muted` at `MAX_EDGES` bytes and the engine hands out no edge beyond

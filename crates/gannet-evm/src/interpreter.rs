@@ -1,16 +1,14 @@
 //! Tier 0. It runs constructors, cold code and everything that is traced.
 
 use alloy_primitives::U256;
-use gannet_jit::{Environment, STACK_LIMIT, Status, Test, evaluate, immediate_size};
+use gannet_jit::{Environment, STACK_LIMIT, Status, Test, evaluate, immediate_size, quantity_operands, read_by_limb};
 use revm::bytecode::opcode::*;
 
 use crate::Step;
-use crate::call::{Call, Flow, copy_padded};
+use crate::call::{Call, Flow, copy_padded, small};
 use crate::engine::Code;
 use crate::feedback::probe;
 use crate::host::Host;
-
-const WORD: U256 = U256::from_limbs([32, 0, 0, 0]);
 
 struct Interpreter<'a> {
     host: &'a mut Host,
@@ -87,12 +85,16 @@ impl Interpreter<'_> {
                     self.push(self.code.program.immediate(self.pc));
                     self.pc += immediate_size(opcode);
                 }
-                DUP1..=DUP16 => self.push(self.stack[deepest]),
-                SWAP1..=SWAP16 => self.stack.swap(deepest, self.height - 1),
+                DUP1..=DUP16 => self.push(read_by_limb(&self.stack[deepest])),
+                SWAP1..=SWAP16 => {
+                    let (top, deep) = (self.pop(), read_by_limb(&self.stack[deepest]));
+                    self.stack[deepest] = top;
+                    self.push(deep);
+                }
                 MLOAD | MSTORE | MSTORE8 => self.access_memory(opcode)?,
                 CALLDATALOAD => {
                     let mut word = [0; 32];
-                    copy_padded(&mut word, self.call.calldata(), &self.stack[deepest]);
+                    copy_padded(&mut word, self.call.calldata(), small(&self.stack[deepest]));
                     self.stack[deepest] = U256::from_be_bytes(word);
                 }
                 _ => match self.context(opcode) {
@@ -123,7 +125,7 @@ impl Interpreter<'_> {
     #[inline(always)]
     fn pop(&mut self) -> U256 {
         self.height -= 1;
-        self.stack[self.height]
+        read_by_limb(&self.stack[self.height])
     }
 
     #[inline(always)]
@@ -137,7 +139,7 @@ impl Interpreter<'_> {
     #[inline(always)]
     fn probe(&mut self) {
         if let Some((test, edge)) = self.code.shape.as_ref().and_then(|shape| shape.probe(self.pc)) {
-            let (top, second) = (self.stack[self.height - 1], self.stack[self.height - 2]);
+            let (top, second) = (read_by_limb(&self.stack[self.height - 1]), read_by_limb(&self.stack[self.height - 2]));
             let (left, right) = if test == Test::Zero { (second, U256::ZERO) } else { (top, second) };
             probe(&mut self.host.environment, test, edge, left, right);
         }
@@ -167,7 +169,7 @@ impl Interpreter<'_> {
     #[inline(always)]
     fn access_memory(&mut self, opcode: u8) -> Flow {
         let offset = self.pop();
-        let span = self.call.span(&offset, if opcode == MSTORE8 { &U256::ONE } else { &WORD })?;
+        let span = self.call.span(small(&offset), if opcode == MSTORE8 { 1 } else { 32 })?;
         if opcode == MLOAD {
             self.push(U256::from_be_bytes::<32>(self.call.bytes(&span).try_into().expect("one word")));
             return Ok(());
@@ -202,7 +204,7 @@ impl Interpreter<'_> {
         if opcode == EXP {
             self.probe();
         }
-        let result = operate(self.host, opcode, self.call, &self.stack[deepest..self.height])?;
+        let result = operate(self.host, opcode, self.call, &mut self.stack[deepest..self.height])?;
         self.height = deepest;
         if has_result {
             self.push(result);
@@ -213,6 +215,11 @@ impl Interpreter<'_> {
 
 /// Keeps the host's large instructions out of the loop.
 #[inline(never)]
-fn operate(host: &mut Host, opcode: u8, call: &mut Call, operands: &[U256]) -> Flow<U256> {
+fn operate(host: &mut Host, opcode: u8, call: &mut Call, operands: &mut [U256]) -> Flow<U256> {
+    for (depth, operand) in operands.iter_mut().rev().enumerate() {
+        if quantity_operands(opcode) >> depth & 1 == 1 {
+            *operand = U256::from(small(operand));
+        }
+    }
     host.operate(opcode, call, operands)
 }

@@ -13,6 +13,7 @@ mod machine;
 mod reference;
 mod snapshot;
 mod state;
+mod table;
 mod tiering;
 mod tracer;
 

@@ -1,14 +1,14 @@
 //! Accounts and storage in flat tables, with a journal to undo changes.
 
-use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 
 use alloy_primitives::{Address, U256};
-use hashbrown::HashTable;
+use gannet_jit::read_by_limb;
 use revm::precompile::{Precompile, Precompiles};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::codes::CodeId;
+use crate::table::{Key, Keyed, Table};
 
 /// An index into the account table. It stays valid until the tables are cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -56,6 +56,20 @@ pub(crate) struct Slot {
     pub original: U256,
 }
 
+impl Keyed for Account {
+    #[inline(always)]
+    fn key(&self) -> Key {
+        (read_by_limb(&self.address), 0)
+    }
+}
+
+impl Keyed for Slot {
+    #[inline(always)]
+    fn key(&self) -> Key {
+        (read_by_limb(&self.key), self.owner.0)
+    }
+}
+
 /// A part of the state together with a value for it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Field {
@@ -67,19 +81,18 @@ pub(crate) enum Field {
 
 #[derive(Debug)]
 pub(crate) struct State {
-    accounts: Vec<Account>,
-    account_index: HashTable<AccountId>,
-    slots: Vec<Slot>,
-    slot_index: HashTable<SlotId>,
+    accounts: Table<Account>,
+    slots: Table<Slot>,
     /// The old value of every change since the state was empty.
     pub journal: Vec<Field>,
     precompiles: &'static Precompiles,
     watched: FxHashSet<U256>,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn to_word(address: Address) -> U256 {
-    U256::from_be_bytes(address.into_word().0)
+    let part = |index: usize| u64::from(u32::from_be_bytes(address.as_chunks().0[index]));
+    U256::from_limbs([part(3) << 32 | part(4), part(1) << 32 | part(2), part(0), 0])
 }
 
 #[inline]
@@ -87,26 +100,18 @@ pub(crate) fn to_address(word: U256) -> Address {
     Address::from_word(word.into())
 }
 
-/// Compares limb by limb. Native code writes limbs, and a wider read would stall on those writes.
+/// Equality in scalar registers, where the words already are.
 #[inline(always)]
 pub(crate) fn same(a: &U256, b: &U256) -> bool {
     let (a, b) = (a.as_limbs(), b.as_limbs());
-    a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3]
-}
-
-#[inline(always)]
-fn hash(key: &U256, salt: u32) -> u64 {
-    let [a, b, c, d] = *key.as_limbs();
-    FxBuildHasher.hash_one((a ^ b.rotate_left(21) ^ c.rotate_left(42), d ^ u64::from(salt)))
+    (a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) == 0
 }
 
 impl State {
     pub(crate) fn new(precompiles: &'static Precompiles) -> Self {
         Self {
-            accounts: Vec::new(),
-            account_index: HashTable::new(),
-            slots: Vec::new(),
-            slot_index: HashTable::new(),
+            accounts: Table::new(),
+            slots: Table::new(),
             journal: Vec::new(),
             precompiles,
             watched: FxHashSet::default(),
@@ -115,14 +120,12 @@ impl State {
 
     /// Entries in the tables. Reads add entries too, so this grows until [`State::clear`].
     pub(crate) fn entries(&self) -> usize {
-        self.accounts.len() + self.slots.len()
+        self.accounts.entries.len() + self.slots.entries.len()
     }
 
     pub(crate) fn clear(&mut self) {
         self.accounts.clear();
-        self.account_index.clear();
         self.slots.clear();
-        self.slot_index.clear();
         self.journal.clear();
     }
 
@@ -133,71 +136,51 @@ impl State {
     }
 
     pub(crate) fn accounts(&self) -> &[Account] {
-        &self.accounts
+        &self.accounts.entries
     }
 
     pub(crate) fn slots_of(&self, owner: AccountId) -> impl Iterator<Item = SlotId> {
-        let ids = (0..self.slots.len() as u32).map(SlotId);
+        let ids = (0..self.slots.entries.len() as u32).map(SlotId);
         ids.filter(move |&id| self[id].owner == owner && !self[id].value.is_zero())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn find_account(&self, address: U256) -> Option<AccountId> {
-        self.account_index.find(hash(&address, 0), |&id| same(&self[id].address, &address)).copied()
+        self.accounts.find((address, 0)).map(AccountId)
     }
 
     #[inline(always)]
     pub(crate) fn account(&mut self, address: U256) -> AccountId {
-        self.find_account(address).unwrap_or_else(|| self.add_account(address))
+        AccountId(self.accounts.find_or_add((address, 0), |(address, _)| {
+            let precompile = self.precompiles.get(&to_address(address));
+            Account {
+                address,
+                balance: U256::ZERO,
+                nonce: 0,
+                code: CodeId::EMPTY,
+                warm_in: if precompile.is_some() { u64::MAX } else { 0 },
+                created_in: 0,
+                precompile,
+                is_watched: self.watched.contains(&address),
+            }
+        }))
     }
 
-    #[cold]
-    fn add_account(&mut self, address: U256) -> AccountId {
-        let id = AccountId(self.accounts.len() as u32);
-        let precompile = self.precompiles.get(&to_address(address));
-        self.accounts.push(Account {
-            address,
-            balance: U256::ZERO,
-            nonce: 0,
-            code: CodeId::EMPTY,
-            warm_in: if precompile.is_some() { u64::MAX } else { 0 },
-            created_in: 0,
-            precompile,
-            is_watched: self.watched.contains(&address),
-        });
-        let rehash = |id: &AccountId| hash(&self.accounts[id.0 as usize].address, 0);
-        self.account_index.insert_unique(hash(&address, 0), id, rehash);
-        id
-    }
-
-    #[inline(always)]
+    #[inline]
     pub(crate) fn find_slot(&self, owner: AccountId, key: U256) -> Option<SlotId> {
-        let matches = |&id: &SlotId| same(&self[id].key, &key) && self[id].owner == owner;
-        self.slot_index.find(hash(&key, owner.0), matches).copied()
+        self.slots.find((key, owner.0)).map(SlotId)
     }
 
     #[inline(always)]
     pub(crate) fn slot(&mut self, owner: AccountId, key: U256) -> SlotId {
-        self.find_slot(owner, key).unwrap_or_else(|| self.add_slot(owner, key))
-    }
-
-    #[cold]
-    fn add_slot(&mut self, owner: AccountId, key: U256) -> SlotId {
-        let id = SlotId(self.slots.len() as u32);
-        self.slots.push(Slot {
+        SlotId(self.slots.find_or_add((key, owner.0), |(key, owner)| Slot {
             key,
             value: U256::ZERO,
-            owner,
+            owner: AccountId(owner),
             warm_in: 0,
             written_in: 0,
             original: U256::ZERO,
-        });
-        let rehash = |id: &SlotId| {
-            let slot = &self.slots[id.0 as usize];
-            hash(&slot.key, slot.owner.0)
-        };
-        self.slot_index.insert_unique(hash(&key, owner.0), id, rehash);
-        id
+        }))
     }
 
     /// Makes a change that [`State::undo`] can take back.
@@ -219,7 +202,11 @@ impl State {
     fn replace(&mut self, field: Field) -> Field {
         use std::mem::replace;
         match field {
-            Field::Slot(id, value) => Field::Slot(id, replace(&mut self[id].value, value)),
+            Field::Slot(id, value) => {
+                let old = read_by_limb(&self[id].value);
+                self[id].value = value;
+                Field::Slot(id, old)
+            }
             Field::Balance(id, balance) => Field::Balance(id, replace(&mut self[id].balance, balance)),
             Field::Nonce(id, nonce) => Field::Nonce(id, replace(&mut self[id].nonce, nonce)),
             Field::Code(id, code) => Field::Code(id, replace(&mut self[id].code, code)),
@@ -233,14 +220,14 @@ macro_rules! index_by_id {
             type Output = $entry;
             #[inline(always)]
             fn index(&self, id: $id) -> &$entry {
-                &self.$table[id.0 as usize]
+                &self.$table.entries[id.0 as usize]
             }
         }
 
         impl IndexMut<$id> for State {
             #[inline(always)]
             fn index_mut(&mut self, id: $id) -> &mut $entry {
-                &mut self.$table[id.0 as usize]
+                &mut self.$table.entries[id.0 as usize]
             }
         }
     };

@@ -4,15 +4,17 @@
 //! compiled once interpreting from there has cost about as much as compiling will, so no code ever takes
 //! much more than twice the time that hindsight would have given it.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use alloy_primitives::U256;
-use gannet_jit::{Analysis, Plan, Signal, Start, Status, Target, Unit};
+use gannet_jit::{Analysis, Entrance, Plan, Signal, Start, Status, Target, Unit};
 use rustc_hash::FxHashMap;
 
 use crate::call::{Call, Flow};
+use crate::codes::CodeId;
 use crate::engine::Code;
+use crate::table::spread;
 use crate::helpers::HELPERS;
 use crate::host::Host;
 use crate::interpreter::interpret;
@@ -45,11 +47,11 @@ pub enum Tiering {
 #[derive(Debug, Default)]
 pub(crate) struct SharedUnits {
     analysis: OnceLock<Analysis>,
-    units: Mutex<FxHashMap<Start, Option<Arc<Unit>>>>,
+    units: Mutex<FxHashMap<Start, Option<Unit>>>,
 }
 
 impl SharedUnits {
-    fn lock(&self) -> MutexGuard<'_, FxHashMap<Start, Option<Arc<Unit>>>> {
+    fn lock(&self) -> MutexGuard<'_, FxHashMap<Start, Option<Unit>>> {
         self.units.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -57,8 +59,35 @@ impl SharedUnits {
 /// One worker's view of one piece of code.
 #[derive(Debug, Default)]
 pub(crate) struct LocalUnits {
-    compiled: FxHashMap<u64, Arc<Unit>>,
+    compiled: FxHashMap<u64, Entrance>,
     warming: FxHashMap<u64, Heat>,
+}
+
+/// The units that a worker ran last, one load away. The target of a call is hard to predict, so every load
+/// on the way to it is felt.
+#[derive(Debug)]
+pub(crate) struct Dispatch(Box<[Option<(u64, CodeId, Entrance)>; 1 << Self::BITS]>);
+
+impl Dispatch {
+    const BITS: u32 = 11;
+
+    pub(crate) fn new() -> Self {
+        Self(Box::new([None; 1 << Self::BITS]))
+    }
+
+    #[inline(always)]
+    fn index(code: CodeId, key: u64) -> usize {
+        spread(key ^ u64::from(code.0) << 40, Self::BITS)
+    }
+
+    #[inline(always)]
+    fn get(&self, code: CodeId, key: u64) -> Option<Entrance> {
+        self.0[Self::index(code, key)].filter(|entry| (entry.0, entry.1) == (key, code)).map(|entry| entry.2)
+    }
+
+    fn insert(&mut self, code: CodeId, key: u64, entrance: Entrance) {
+        self.0[Self::index(code, key)] = Some((key, code, entrance));
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -108,33 +137,40 @@ impl Host {
 
     #[inline(always)]
     fn run_from(&mut self, call: &mut Call, start: Start) -> Signal {
-        match self.codes[call.code].units.compiled.get(&key(start)) {
-            Some(unit) if unit.accepts(call.height as usize) && self.tracer().is_none() => {
-                let unit = Arc::as_ptr(unit);
-                call.environment = std::ptr::from_mut(self).cast();
-                // SAFETY: the unit was compiled for this code and start, against these helpers and the
-                // engine's edges. The worker keeps it alive until the next `restore`.
-                unsafe { (*unit).run(std::ptr::from_mut(call).cast()) }
-            }
+        match self.codes.dispatch.get(call.code, key(start)) {
+            Some(entrance) if self.tracer().is_none() => self.run_native(call, entrance),
             _ => self.run_cold(call, start),
         }
     }
 
-    #[inline(never)]
-    fn run_cold(&mut self, call: &mut Call, start: Start) -> Signal {
-        let units = &mut self.codes[call.code].units;
-        let is_compiled = units.compiled.contains_key(&key(start));
-        let is_full = units.compiled.len() >= MAX_STARTS;
-        if self.engine.tiering == Tiering::Interpreter || self.tracer().is_some() || is_compiled || is_full {
+    #[inline(always)]
+    fn run_native(&mut self, call: &mut Call, entrance: Entrance) -> Signal {
+        if !entrance.accepts(call.height) {
             return interpret(self, call).0.into();
         }
+        call.environment = std::ptr::from_mut(self).cast();
+        // SAFETY: the unit was compiled for this code and start, against these helpers and the engine's
+        // edges. The code owns it, and the worker keeps the code until the next `restore`.
+        unsafe { entrance.run(std::ptr::from_mut(call).cast()) }
+    }
+
+    #[inline(never)]
+    fn run_cold(&mut self, call: &mut Call, start: Start) -> Signal {
+        if self.engine.tiering == Tiering::Interpreter || self.tracer().is_some() {
+            return interpret(self, call).0.into();
+        }
+        let units = &self.codes[call.code].units;
+        if let Some(&entrance) = units.compiled.get(&key(start)) {
+            self.codes.dispatch.insert(call.code, key(start), entrance);
+            return self.run_native(call, entrance);
+        }
         let heat = *self.heat(call, start);
-        if heat.spent >= heat.due {
+        if heat.spent >= heat.due && self.codes[call.code].units.compiled.len() < MAX_STARTS {
             let code = self.codes[call.code].shared.clone();
             match self.obtain(&code, start, heat.spent) {
-                Ok(unit) => {
-                    self.codes[call.code].units.compiled.insert(key(start), unit);
-                    return self.run_from(call, start);
+                Ok(entrance) => {
+                    self.codes[call.code].units.compiled.insert(key(start), entrance);
+                    return self.run_native(call, entrance);
                 }
                 Err(due) => self.heat(call, start).due = due,
             }
@@ -154,10 +190,10 @@ impl Host {
     }
 
     /// The unit for `start`, or the heat at which to ask again.
-    fn obtain(&self, code: &Code, start: Start, spent: u64) -> Result<Arc<Unit>, u64> {
+    fn obtain(&self, code: &Code, start: Start, spent: u64) -> Result<Entrance, u64> {
         let later = spent + FIRST_LOOK;
         if let Some(unit) = code.units.lock().get(&start) {
-            return unit.clone().ok_or(later);
+            return unit.as_ref().map(|unit| unit.entrance).ok_or(later);
         }
         let is_eager = self.engine.tiering == Tiering::Eager;
         let analysis = code.units.analysis.get_or_init(|| Analysis::new(&code.program, &self.engine.opcodes));
@@ -172,12 +208,13 @@ impl Host {
             vacant => vacant.or_default(),
         };
         let unit = match self.compile(code, &plan) {
-            Ok(unit) => Arc::new(unit),
+            Ok(unit) => unit,
             Err(error) if is_eager => panic!("cannot compile from {start:?}: {error}"),
             Err(_) => return Err(u64::MAX),
         };
-        code.units.lock().insert(start, Some(unit.clone()));
-        Ok(unit)
+        let entrance = unit.entrance;
+        code.units.lock().insert(start, Some(unit));
+        Ok(entrance)
     }
 
     fn compile(&self, code: &Code, plan: &Plan<'_>) -> Result<Unit, String> {

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::U256;
+use revm::bytecode::opcode::*;
 
 /// The most words that a stack holds.
 pub const STACK_LIMIT: usize = 1024;
@@ -134,8 +135,8 @@ pub struct Environment {
 
 impl Environment {
     /// Which of `words` an opcode reads, if it reads one.
+    #[inline(always)]
     pub const fn index(opcode: u8) -> Option<usize> {
-        use revm::bytecode::opcode::*;
         match opcode {
             COINBASE..=CHAINID => Some((opcode - COINBASE) as usize),
             BASEFEE => Some(6),
@@ -166,6 +167,19 @@ pub struct Hit {
 /// result replaces the first of them.
 pub type Operation = unsafe extern "C" fn(frame: *mut Frame, operands: *mut U256) -> Signal;
 
+/// The operands that an instruction uses as offsets, sizes or gas, as a bit for each depth. An [`Operation`]
+/// gets only their lowest limb, which is at least 2^63 if the word does not fit it.
+pub const fn quantity_operands(opcode: u8) -> u8 {
+    match opcode {
+        KECCAK256 | LOG0..=LOG4 | RETURN | REVERT => 0b11,
+        CALLDATACOPY | CODECOPY | MCOPY => 0b111,
+        EXTCODECOPY => 0b1110,
+        DELEGATECALL | STATICCALL => 0b11_1101,
+        CALL | CALLCODE => 0b111_1001,
+        _ => 0,
+    }
+}
+
 /// The host's side of native code.
 #[derive(Debug)]
 pub struct Helpers {
@@ -177,10 +191,23 @@ pub struct Helpers {
     pub hash: unsafe extern "C" fn(frame: *mut Frame, data: *const u8, size: usize) -> *const U256,
 }
 
-/// Reads a word that native code has just written. It writes limb by limb, and a wider read would have to
-/// wait until those writes reach the cache.
+/// Reads a word that may just have been written. Words are written limb by limb, and the wider read that
+/// the compiler would choose has to wait until those writes reach the cache.
 #[inline(always)]
 pub fn read_by_limb(word: &U256) -> U256 {
-    // SAFETY: each pointer comes from a reference.
-    U256::from_limbs(word.as_limbs().each_ref().map(|limb| unsafe { std::ptr::read_volatile(limb) }))
+    let [a, b, c, d] = word.as_limbs();
+    U256::from_limbs([in_register(*a), in_register(*b), in_register(*c), in_register(*d)])
+}
+
+/// Keeps the compiler from merging this value's load with its neighbours'.
+#[inline(always)]
+pub fn in_register(value: u64) -> u64 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    let value = {
+        let mut value = value;
+        // SAFETY: there are no instructions.
+        unsafe { std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
+        value
+    };
+    value
 }

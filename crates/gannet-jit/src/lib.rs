@@ -26,10 +26,10 @@ mod word;
 pub use blocks::Analysis;
 pub use frame::{
     Edge, Environment, Frame, Helpers, Hit, MAX_MEMORY_LIMIT, MIN_MEMORY_LIMIT, Operation, STACK_LIMIT,
-    Signal, Status, read_by_limb,
+    Signal, Status, in_register, quantity_operands, read_by_limb,
 };
 pub use plan::{Plan, Start};
 pub use program::{OpcodeRule, OpcodeRules, Program, immediate_size, instructions, opcode_rules};
 pub use site::{Arithmetic, Jump, Site, Test};
-pub use unit::{Target, Unit};
+pub use unit::{Entrance, Target, Unit};
 pub use word::{evaluate, is_pure};

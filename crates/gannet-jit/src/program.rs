@@ -98,7 +98,7 @@ impl Program {
     }
 
     /// What the `PUSH` at `pc` pushes.
-    #[inline]
+    #[inline(always)]
     pub fn immediate(&self, pc: usize) -> U256 {
         let size = immediate_size(self.padded[pc]);
         let data = &self.padded[pc + 1..pc + 33];

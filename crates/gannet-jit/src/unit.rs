@@ -34,19 +34,26 @@ pub struct Target<'a> {
 
 type Function = unsafe extern "C" fn(frame: *mut Frame, window: *mut U256) -> Signal;
 
+/// The way into a [`Unit`], small enough to keep in a dispatch table.
+#[derive(Clone, Copy, Debug)]
+pub struct Entrance {
+    function: Function,
+    window: u16,
+    /// The highest stack that it can start on without overflowing.
+    max_height: u16,
+}
+
 /// Native code for one [`Plan`]. Any thread can run it.
 pub struct Unit {
-    function: Function,
-    window: usize,
-    /// The highest stack that it can start on without overflowing.
-    max_height: usize,
+    /// Valid while the unit lives.
+    pub entrance: Entrance,
     /// Owns the code. The lock only makes that shareable.
     module: Mutex<Option<JITModule>>,
 }
 
 impl fmt::Debug for Unit {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Unit({:p})", self.function)
+        write!(formatter, "Unit({:?})", self.entrance)
     }
 }
 
@@ -90,32 +97,35 @@ impl Unit {
             unsafe { std::mem::transmute::<*const u8, Function>(module.get_finalized_function(id)) };
         let window = plan.start.window as usize;
         let max_height = STACK_LIMIT + window - plan.peak_height();
-        Ok(Self { function, window, max_height, module: Mutex::new(Some(module)) })
+        let entrance = Entrance { function, window: window as u16, max_height: max_height as u16 };
+        Ok(Self { entrance, module: Mutex::new(Some(module)) })
     }
+}
 
+impl Entrance {
     /// Whether it can start on a stack of this height.
     #[inline]
-    pub fn accepts(&self, height: usize) -> bool {
-        (self.window..=self.max_height).contains(&height)
+    pub fn accepts(&self, height: u64) -> bool {
+        height <= u64::from(self.max_height)
     }
 
     /// Runs until the frame ends or leaves the unit.
     ///
     /// # Safety
-    /// The frame must be as [`Frame`] describes it and as the helpers expect it. It must be running the
-    /// planned program from the planned start, on a stack that the unit [accepts](Self::accepts), and its
-    /// environment must have a byte for each of the target's edges.
+    /// The unit must be alive. The frame must be as [`Frame`] describes it and as the helpers expect it. It
+    /// must be running the planned program from the planned start, on a stack that holds the window and
+    /// that the unit [accepts](Self::accepts). Its environment must have a byte for each of the target's edges.
     #[inline]
     pub unsafe fn run(&self, frame: *mut Frame) -> Signal {
         // SAFETY: guaranteed by the caller.
-        unsafe { (self.function)(frame, (*frame).stack.add((*frame).height as usize - self.window)) }
+        unsafe { (self.function)(frame, (*frame).stack.add((*frame).height as usize - usize::from(self.window))) }
     }
 }
 
 impl Drop for Unit {
     fn drop(&mut self) {
         if let Some(module) = self.module.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
-            // SAFETY: running the code borrows the unit, so nothing is running it now.
+            // SAFETY: `Entrance::run` requires the unit to be alive, so nothing is running it now.
             unsafe { module.free_memory() };
         }
     }

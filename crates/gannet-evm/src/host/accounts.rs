@@ -1,7 +1,7 @@
 //! Access to accounts, their ether, and their end.
 
 use alloy_primitives::U256;
-use gannet_jit::Status;
+use gannet_jit::{Status, read_by_limb};
 use revm::bytecode::opcode::{COINBASE, ORIGIN};
 
 use super::{Host, Scoped};
@@ -14,7 +14,7 @@ impl Host {
     /// Finds and warms the account that `word` names, and says what that costs beyond a warm access.
     #[inline(always)]
     pub(super) fn access_account(&mut self, word: &U256) -> (AccountId, u64) {
-        let [low, middle, high, _] = *word.as_limbs();
+        let [low, middle, high, _] = read_by_limb(word).into_limbs();
         let address = U256::from_limbs([low, middle, high & u64::from(u32::MAX), 0]);
         let id = self.state.account(address);
         if self.state[id].warm_in >= self.transaction || self.starts_warm(&address) {
@@ -44,14 +44,15 @@ impl Host {
     #[inline(always)]
     pub(super) fn code_to_run(&mut self, account: AccountId) -> (CodeId, u64) {
         let code = self.state[account].code;
-        match self.codes[code].delegate {
-            Some(address) if self.spec.is_enabled_in(SpecId::PRAGUE) => self.delegated_code(address),
-            _ => (code, 0),
-        }
+        if code.is_designator() { self.delegated_code(code) } else { (code, 0) }
     }
 
     #[cold]
-    fn delegated_code(&mut self, address: U256) -> (CodeId, u64) {
+    fn delegated_code(&mut self, designator: CodeId) -> (CodeId, u64) {
+        if !self.spec.is_enabled_in(SpecId::PRAGUE) {
+            return (designator, 0);
+        }
+        let address = U256::from_be_slice(&self.codes[designator].shared.program.code()[3..]);
         let (delegate, cost) = self.access_account(&address);
         (self.state[delegate].code, self.prices.warm_storage_read_cost() + cost)
     }

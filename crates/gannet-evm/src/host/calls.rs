@@ -1,13 +1,13 @@
 //! Message calls, and the start and end of every frame.
 
 use alloy_primitives::U256;
-use gannet_jit::Status;
+use gannet_jit::{Status, read_by_limb};
 use revm::precompile::{Precompile, PrecompileStatus};
 
 use super::{Host, Mark};
-use crate::call::{Call, Flow, MAX_DEPTH, Message, small};
+use crate::call::{Call, Flow, MAX_DEPTH, Message, quantity};
 use crate::codes::CodeId;
-use crate::state::{AccountId, to_address};
+use crate::state::{AccountId, same, to_address};
 use crate::{CallKind, Entry, EventKind, Exit};
 
 /// The selector of `Panic(uint256)`.
@@ -20,28 +20,29 @@ impl Host {
         let [output_size, output_offset, input_size, input_offset, value @ .., callee, gas] = operands else {
             unreachable!("calls have six or seven operands");
         };
-        let value = value.first().copied().unwrap_or_default();
-        let has_value = !value.is_zero();
+        let value = value.first().map_or(U256::ZERO, read_by_limb);
+        let has_value = !same(&value, &U256::ZERO);
         if has_value && kind == CallKind::Call {
             call.require_writable()?;
         }
-        let input = call.span(input_offset, input_size)?;
-        let output = call.span(output_offset, output_size)?;
+        let input = call.span(quantity(input_offset), quantity(input_size))?;
+        let output = call.span(quantity(output_offset), quantity(output_size))?;
         let callee = self.charged_account(call, callee);
         let (code, mut cost) = self.code_to_run(callee);
         if has_value {
             let creates_callee = kind == CallKind::Call && self.state[callee].is_empty();
             cost += self.prices.transfer_value_cost() + self.prices.new_account_cost(true, creates_callee);
         }
-        let gas = self.pass_gas(call, cost, small(gas))? + u64::from(has_value) * self.prices.call_stipend();
+        let gas = self.pass_gas(call, cost, quantity(gas))? + u64::from(has_value) * self.prices.call_stipend();
 
+        let own = read_by_limb(&call.address);
         let (account, address, caller, value) = match kind {
-            CallKind::DelegateCall => (call.account, call.address, call.caller, call.value),
-            CallKind::CallCode => (call.account, call.address, call.address, value),
-            _ => (callee, self.state[callee].address, call.address, value),
+            CallKind::DelegateCall => (call.account, own, read_by_limb(&call.caller), read_by_limb(&call.value)),
+            CallKind::CallCode => (call.account, own, own, value),
+            _ => (callee, self.state[callee].address, own, value),
         };
         let is_static = call.is_static || kind == CallKind::StaticCall;
-        let (status, unused) = call.lend(&input, |calldata| {
+        let (status, unused) = call.lend(&input, #[inline(always)] |calldata| {
             let mut child =
                 call.child(Message { account, address, caller, value, code, calldata, gas, is_static });
             (self.run_call(&mut child, kind, callee), child.gas)
@@ -81,9 +82,10 @@ impl Host {
     }
 
     /// Runs a call to its end, after which `call.gas` is what goes back to the caller.
+    #[inline(always)]
     pub(super) fn run_call(&mut self, call: &mut Call, kind: CallKind, callee: AccountId) -> Status {
         let mark = self.mark();
-        let pays = kind != CallKind::DelegateCall && !call.value.is_zero();
+        let pays = kind != CallKind::DelegateCall && !same(&read_by_limb(&call.value), &U256::ZERO);
         if pays || self.state[callee].is_watched || self.tracer.is_some() {
             self.announce(call, kind, callee, pays);
         }

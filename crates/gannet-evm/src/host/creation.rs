@@ -23,7 +23,7 @@ impl Host {
         if is_limited && (MAX_INITCODE_SIZE as u64 + 1..u64::MAX).contains(&small(size)) {
             return Err(Status::Halt);
         }
-        let init_code = call.span(offset, size)?;
+        let init_code = call.span(small(offset), small(size))?;
         let cost = if salt.is_empty() {
             self.prices.create_cost()
         } else {

@@ -11,11 +11,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use alloy_primitives::{B256, U256};
-use gannet_jit::{Environment, Status};
+use gannet_jit::{Environment, Status, read_by_limb};
 use revm::bytecode::opcode::*;
 use revm::context_interface::cfg::GasParams;
 use revm::precompile::{PrecompileSpecId, Precompiles};
 
+use self::storage::StoragePrices;
 use crate::call::{Arena, Call, Flow, Message};
 use crate::codes::{CodeId, Codes};
 use crate::engine::CodeKind;
@@ -73,6 +74,7 @@ pub(crate) struct Host {
     arena: Arena,
     spec: SpecId,
     pub prices: GasParams,
+    storage_prices: StoragePrices,
     block: Block,
     /// Counts transactions, from one.
     transaction: u64,
@@ -91,6 +93,7 @@ unsafe impl Send for Host {}
 impl Host {
     pub(crate) fn new(engine: Arc<Engine>) -> Self {
         let rules = *engine.rules();
+        let prices = GasParams::new_spec(rules.spec);
         let mut host = Self {
             environment: Environment {
                 muted: std::ptr::null(),
@@ -111,7 +114,8 @@ impl Host {
             tracer: None,
             arena: Arena::new(),
             spec: rules.spec,
-            prices: GasParams::new_spec(rules.spec),
+            storage_prices: StoragePrices::new(&prices, rules.spec),
+            prices,
             block: Block::default(),
             transaction: 0,
             top_level_caller: U256::ZERO,
@@ -179,7 +183,7 @@ impl Host {
 
     pub(crate) fn run(&mut self, tx: &Tx<'_>) -> Conclusion {
         self.begin(tx);
-        let (caller, gas) = (self.top_level_caller, tx.gas.min(i64::MAX as u64));
+        let (caller, gas) = (read_by_limb(&self.top_level_caller), tx.gas.min(i64::MAX as u64));
         self.calldata.clear();
         self.calldata.extend_from_slice(if tx.to.is_some() { tx.data } else { &[] });
         self.calldata.extend_from_slice(&[0; 32]);
@@ -197,7 +201,7 @@ impl Host {
         };
         let calldata = &self.calldata[..self.calldata.len() - 32];
         let message =
-            Message { account, address, caller, value: tx.value, code, calldata, gas, is_static: false };
+            Message { account, address, caller, value: read_by_limb(&tx.value), code, calldata, gas, is_static: false };
         let mut call = Call::outermost(&mut self.arena, message);
         let status = match tx.to {
             Some(_) => self.run_call(&mut call, CallKind::Call, account),

@@ -47,7 +47,7 @@ impl Builder<'_> {
     }
 
     fn in_helper(&mut self, opcode: u8, operands: &[Word], max: U256) -> Word {
-        let operands = self.pass(operands);
+        let operands = self.pass(operands, 0);
         self.call_with_results(helper(opcode), &[operands], &[]);
         Word::up_to(self.result(max.bit_len().div_ceil(64)), max)
     }
@@ -199,7 +199,7 @@ impl Builder<'_> {
             (SUB, 256, false) => self.less(a, b),
             (MUL, 256, false) if a.max.checked_mul(b.max).is_some() => Flag::Known(false),
             _ => {
-                let operands = self.pass(&[*a, *b]);
+                let operands = self.pass(&[*a, *b], 0);
                 let fields = [arithmetic.opcode.into(), arithmetic.signed.into(), arithmetic.bits.into()];
                 let [opcode, signed, bits] = fields.map(|field: u64| self.number(field));
                 let wraps = self.call(wraps as *const (), &[operands, opcode, signed, bits], I64);

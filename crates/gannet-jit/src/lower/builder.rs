@@ -118,11 +118,17 @@ impl<'f> Builder<'f> {
         self.ins().call_indirect(signature, address, arguments)
     }
 
-    /// Lays out words for a helper, and gives their address.
-    pub(super) fn pass(&mut self, words: &[Word]) -> Value {
+    /// Lays out words for a helper, and gives their address. Of `quantities`, a bit for each word from the
+    /// last, only one saturated limb is written.
+    pub(super) fn pass(&mut self, words: &[Word], quantities: u8) -> Value {
         for (index, word) in words.iter().enumerate() {
             let base = self.scratch();
-            self.store_limbs(word.limbs, base, 32 * index);
+            if quantities >> (words.len() - 1 - index) & 1 == 1 {
+                let quantity = self.saturate(word);
+                self.store(quantity, base, 32 * index);
+            } else {
+                self.store_limbs(word.limbs, base, 32 * index);
+            }
         }
         self.scratch()
     }

@@ -9,7 +9,7 @@ use revm::bytecode::opcode::*;
 use super::Lowering;
 use super::memory::SIZE_BITS;
 use super::value::{Limb, Word, ones, stored};
-use crate::{Environment, Frame, Status};
+use crate::{Environment, Frame, Status, quantity_operands};
 
 /// The most bits that an instruction's result can have.
 fn result_bits(opcode: u8) -> usize {
@@ -110,7 +110,7 @@ impl Lowering<'_, '_> {
     fn call_host(&mut self, opcode: u8) -> Value {
         self.settle();
         let inputs = usize::from(self.target.opcodes[usize::from(opcode)].inputs);
-        let operands = self.builder.pass(&self.facts.stack[self.facts.stack.len() - inputs..]);
+        let operands = self.builder.pass(&self.facts.stack[self.facts.stack.len() - inputs..], quantity_operands(opcode));
         let helper =
             self.target.helpers.operations[usize::from(opcode)].expect("the host has every other opcode");
         self.builder.call(helper as *const (), &[self.registers.frame, operands], I8)
