@@ -239,12 +239,3 @@ pub(crate) fn small(word: &U256) -> u64 {
     let [low, a, b, c] = read_by_limb(word).into_limbs();
     if a | b | c == 0 { low } else { u64::MAX }
 }
-
-/// Copies `source` from `offset` on into `destination`, with zeros where it runs out.
-#[inline]
-pub(crate) fn copy_padded(destination: &mut [u8], source: &[u8], offset: u64) {
-    let source = &source[offset.min(source.len() as u64) as usize..];
-    let (copied, rest) = destination.split_at_mut(source.len().min(destination.len()));
-    copied.copy_from_slice(&source[..copied.len()]);
-    rest.fill(0);
-}

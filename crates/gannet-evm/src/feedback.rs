@@ -5,6 +5,7 @@ use std::ops::Range;
 use alloy_primitives::{Address, U256};
 use gannet_jit::{Edge, Environment, Hit, Test};
 
+use crate::bytes::append;
 use crate::state::to_address;
 use crate::{CallKind, MAX_EDGES};
 
@@ -158,8 +159,8 @@ impl Feedback {
     #[inline(always)]
     pub(crate) fn log(&mut self, address: U256, topics: impl Iterator<Item = U256>, data: &[u8]) {
         let (first_topic, first_byte) = (self.topics.len(), self.log_data.len());
-        self.topics.extend(topics);
-        self.log_data.extend_from_slice(data);
+        topics.for_each(|topic| self.topics.push(topic));
+        append(&mut self.log_data, data);
         let (topics, data) = (first_topic..self.topics.len(), first_byte..self.log_data.len());
         self.logs.push(LogRecord { address, topics, data, reverted: false });
     }

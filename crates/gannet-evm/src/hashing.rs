@@ -41,7 +41,10 @@ impl HashMemo {
         };
         let folded = input.iter().fold(0u64, |folded, limb| folded.rotate_left(23) ^ limb);
         let pair = &mut self.entries[spread(folded ^ folded >> 32, ENTRY_BITS - 1)];
-        let matches = |entry: &Entry| (0..8).fold(0, |differences, i| differences | entry.input[i] ^ input[i]) == 0 && entry.size == data.len();
+        let matches = |entry: &Entry| {
+            (0..8).fold(0, |differences, i| differences | entry.input[i] ^ input[i]) == 0
+                && entry.size == data.len()
+        };
         if matches(&pair[0]) {
             &pair[0].hash
         } else if matches(&pair[1]) {
@@ -53,7 +56,8 @@ impl HashMemo {
 
     #[cold]
     fn add<'a>(pair: &'a mut [Entry; 2], data: &[u8]) -> &'a U256 {
-        let input = std::array::from_fn(|index| data.as_chunks().0.get(index).copied().map_or(0, u64::from_ne_bytes));
+        let input =
+            std::array::from_fn(|index| data.as_chunks().0.get(index).copied().map_or(0, u64::from_ne_bytes));
         *pair = [Entry { input, size: data.len(), hash: keccak256(data).into() }, pair[0]];
         &pair[0].hash
     }

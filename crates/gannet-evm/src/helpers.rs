@@ -35,12 +35,12 @@ unsafe fn owners<'a>(frame: *mut Frame) -> (&'a mut Host, &'a mut Call) {
 }
 
 unsafe extern "C" fn operate<const OPCODE: u8>(frame: *mut Frame, operands: *mut U256) -> Signal {
-    let opcode = const { OpCode::new_or_unknown(OPCODE) };
+    let (inputs, outputs) = const { OpCode::new_or_unknown(OPCODE).input_output() };
     // SAFETY: native code passes its frame, and the instruction's operands with room for a result.
     unsafe {
         let (host, call) = owners(frame);
-        match host.operate(OPCODE, call, std::slice::from_raw_parts(operands, opcode.inputs().into())) {
-            Ok(result) if opcode.outputs() > 0 => operands.write(result),
+        match host.operate(OPCODE, call, std::slice::from_raw_parts(operands, inputs.into())) {
+            Ok(result) if outputs > 0 => operands.write(result),
             Ok(_) => {}
             Err(status) => return status.into(),
         }
@@ -48,10 +48,22 @@ unsafe extern "C" fn operate<const OPCODE: u8>(frame: *mut Frame, operands: *mut
     Signal::CONTINUE
 }
 
+/// The usual case calls nothing, and so has no registers to save.
 unsafe extern "C" fn load_slot(frame: *mut Frame, a: u64, b: u64, c: u64, d: u64) -> *const U256 {
+    #[inline(never)]
+    unsafe extern "C" fn in_general(frame: *mut Frame, a: u64, b: u64, c: u64, d: u64) -> *const U256 {
+        // SAFETY: native code passes its frame.
+        let (host, call) = unsafe { owners(frame) };
+        host.load_slot(call, U256::from_limbs([a, b, c, d]))
+    }
     // SAFETY: native code passes its frame.
-    let (host, call) = unsafe { owners(frame) };
-    host.load_slot(call, U256::from_limbs([a, b, c, d]))
+    unsafe {
+        let (host, call) = owners(frame);
+        match host.load_recent_slot(call, U256::from_limbs([a, b, c, d])) {
+            Some(value) => value,
+            None => in_general(frame, a, b, c, d),
+        }
+    }
 }
 
 unsafe extern "C" fn hash(frame: *mut Frame, data: *const u8, size: usize) -> *const U256 {

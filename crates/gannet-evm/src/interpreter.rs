@@ -1,11 +1,14 @@
 //! Tier 0. It runs constructors, cold code and everything that is traced.
 
 use alloy_primitives::U256;
-use gannet_jit::{Environment, STACK_LIMIT, Status, Test, evaluate, immediate_size, quantity_operands, read_by_limb};
+use gannet_jit::{
+    Environment, STACK_LIMIT, Status, Test, evaluate, immediate_size, quantity_operands, read_by_limb,
+};
 use revm::bytecode::opcode::*;
 
 use crate::Step;
-use crate::call::{Call, Flow, copy_padded, small};
+use crate::bytes::copy_padded;
+use crate::call::{Call, Flow, small};
 use crate::engine::Code;
 use crate::feedback::probe;
 use crate::host::Host;
@@ -36,10 +39,10 @@ pub(crate) fn interpret(host: &mut Host, call: &mut Call) -> (Status, u64) {
 macro_rules! match_with_pure_arms {
     ($this:ident, $opcode:ident, [$($pure:ident)*], [$($probed:ident)*], { $($arms:tt)* }) => {
         match $opcode {
-            $($pure => $this.compute($pure),)*
+            $($pure => $this.compute::<$pure>(),)*
             $($probed => {
                 $this.probe();
-                $this.compute($probed);
+                $this.compute::<$probed>();
             })*
             $($arms)*
         }
@@ -129,17 +132,18 @@ impl Interpreter<'_> {
     }
 
     #[inline(always)]
-    fn compute(&mut self, opcode: u8) {
-        let inputs = OpCode::new_or_unknown(opcode).inputs();
+    fn compute<const OPCODE: u8>(&mut self) {
+        let inputs = const { OpCode::new_or_unknown(OPCODE).inputs() };
         let mut operand = |position| if position < inputs { self.pop() } else { U256::ZERO };
-        let result = evaluate(opcode, operand(0), operand(1), operand(2));
+        let result = evaluate(OPCODE, operand(0), operand(1), operand(2));
         self.push(result);
     }
 
     #[inline(always)]
     fn probe(&mut self) {
         if let Some((test, edge)) = self.code.shape.as_ref().and_then(|shape| shape.probe(self.pc)) {
-            let (top, second) = (read_by_limb(&self.stack[self.height - 1]), read_by_limb(&self.stack[self.height - 2]));
+            let (top, second) =
+                (read_by_limb(&self.stack[self.height - 1]), read_by_limb(&self.stack[self.height - 2]));
             let (left, right) = if test == Test::Zero { (second, U256::ZERO) } else { (top, second) };
             probe(&mut self.host.environment, test, edge, left, right);
         }

@@ -1,5 +1,6 @@
 //! An EVM built for fuzzing: two tiers over one host, probes and snapshots.
 
+mod bytes;
 mod call;
 mod codes;
 mod engine;

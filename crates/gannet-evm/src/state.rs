@@ -166,6 +166,12 @@ impl State {
         }))
     }
 
+    /// Finds a slot if that is quick, as it nearly always is for one in use.
+    #[inline(always)]
+    pub(crate) fn recent_slot(&self, owner: AccountId, key: U256) -> Option<SlotId> {
+        self.slots.guess(&(key, owner.0)).map(SlotId)
+    }
+
     #[inline]
     pub(crate) fn find_slot(&self, owner: AccountId, key: U256) -> Option<SlotId> {
         self.slots.find((key, owner.0)).map(SlotId)

@@ -14,10 +14,10 @@ use rustc_hash::FxHashMap;
 use crate::call::{Call, Flow};
 use crate::codes::CodeId;
 use crate::engine::Code;
-use crate::table::spread;
 use crate::helpers::HELPERS;
 use crate::host::Host;
 use crate::interpreter::interpret;
+use crate::table::spread;
 
 /// Interpreted instructions before a unit is first planned.
 const FIRST_LOOK: u64 = 100_000;

@@ -55,7 +55,15 @@ impl Signal {
     #[inline]
     pub fn status(self) -> Option<Status> {
         use Status::*;
-        [Success, Revert, Invalid, OutOfGas, Halt, Aborted].into_iter().find(|&status| self == status.into())
+        Some(match self.0 {
+            1 => Success,
+            2 => Revert,
+            3 => Invalid,
+            4 => OutOfGas,
+            5 => Halt,
+            6 => Aborted,
+            _ => return None,
+        })
     }
 }
 
@@ -206,7 +214,9 @@ pub fn in_register(value: u64) -> u64 {
     let value = {
         let mut value = value;
         // SAFETY: there are no instructions.
-        unsafe { std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags))
+        };
         value
     };
     value

@@ -118,7 +118,9 @@ impl Entrance {
     #[inline]
     pub unsafe fn run(&self, frame: *mut Frame) -> Signal {
         // SAFETY: guaranteed by the caller.
-        unsafe { (self.function)(frame, (*frame).stack.add((*frame).height as usize - usize::from(self.window))) }
+        unsafe {
+            (self.function)(frame, (*frame).stack.add((*frame).height as usize - usize::from(self.window)))
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use gannet_jit::{Status, read_by_limb};
 use revm::precompile::{Precompile, PrecompileStatus};
 
 use super::{Host, Mark};
+use crate::bytes::{append, copy};
 use crate::call::{Call, Flow, MAX_DEPTH, Message, quantity};
 use crate::codes::CodeId;
 use crate::state::{AccountId, same, to_address};
@@ -33,23 +34,29 @@ impl Host {
             let creates_callee = kind == CallKind::Call && self.state[callee].is_empty();
             cost += self.prices.transfer_value_cost() + self.prices.new_account_cost(true, creates_callee);
         }
-        let gas = self.pass_gas(call, cost, quantity(gas))? + u64::from(has_value) * self.prices.call_stipend();
+        let gas =
+            self.pass_gas(call, cost, quantity(gas))? + u64::from(has_value) * self.prices.call_stipend();
 
         let own = read_by_limb(&call.address);
         let (account, address, caller, value) = match kind {
-            CallKind::DelegateCall => (call.account, own, read_by_limb(&call.caller), read_by_limb(&call.value)),
+            CallKind::DelegateCall => {
+                (call.account, own, read_by_limb(&call.caller), read_by_limb(&call.value))
+            }
             CallKind::CallCode => (call.account, own, own, value),
             _ => (callee, self.state[callee].address, own, value),
         };
         let is_static = call.is_static || kind == CallKind::StaticCall;
-        let (status, unused) = call.lend(&input, #[inline(always)] |calldata| {
-            let mut child =
-                call.child(Message { account, address, caller, value, code, calldata, gas, is_static });
-            (self.run_call(&mut child, kind, callee), child.gas)
-        });
+        let (status, unused) = call.lend(
+            &input,
+            #[inline(always)]
+            |calldata| {
+                let mut child =
+                    call.child(Message { account, address, caller, value, code, calldata, gas, is_static });
+                (self.run_call(&mut child, kind, callee), child.gas)
+            },
+        );
         self.resume(call, status, unused, callee)?;
-        let copied = output.len().min(self.return_data.len());
-        copy_short(&mut call.bytes_mut(&output)[..copied], &self.return_data[..copied]);
+        copy(call.bytes_mut(&output), &self.return_data);
         Ok(status.is_success())
     }
 
@@ -145,11 +152,7 @@ impl Host {
         let status = if call.gas < 0 && status != Status::Aborted { Status::OutOfGas } else { status };
         self.return_data.clear();
         if matches!(status, Status::Success | Status::Revert) {
-            match <&[u8; 32]>::try_from(call.output()) {
-                Ok(word) => self.return_data.extend_from_slice(word),
-                Err(_) if call.output_size == 0 => {}
-                Err(_) => self.return_data.extend_from_slice(call.output()),
-            }
+            append(&mut self.return_data, call.output());
         }
         call.release_memory();
         status
@@ -185,15 +188,5 @@ impl Host {
             tracer.exit(&Exit { status, output: &self.return_data, gas_left: call.gas as u64 });
         }
         status
-    }
-}
-
-/// Most calls return nothing or one word, which is not worth a call to `memcpy`.
-#[inline(always)]
-fn copy_short(destination: &mut [u8], source: &[u8]) {
-    match destination.len() {
-        0 => {}
-        32 => destination[..32].copy_from_slice(&source[..32]),
-        _ => destination.copy_from_slice(source),
     }
 }

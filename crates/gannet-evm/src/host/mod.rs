@@ -17,6 +17,7 @@ use revm::context_interface::cfg::GasParams;
 use revm::precompile::{PrecompileSpecId, Precompiles};
 
 use self::storage::StoragePrices;
+use crate::bytes::append;
 use crate::call::{Arena, Call, Flow, Message};
 use crate::codes::{CodeId, Codes};
 use crate::engine::CodeKind;
@@ -185,8 +186,8 @@ impl Host {
         self.begin(tx);
         let (caller, gas) = (read_by_limb(&self.top_level_caller), tx.gas.min(i64::MAX as u64));
         self.calldata.clear();
-        self.calldata.extend_from_slice(if tx.to.is_some() { tx.data } else { &[] });
-        self.calldata.extend_from_slice(&[0; 32]);
+        append(&mut self.calldata, if tx.to.is_some() { tx.data } else { &[] });
+        append(&mut self.calldata, &[0; 32]);
         let address = match tx.to {
             Some(to) => to_word(to),
             None => self.next_address(caller),
@@ -200,8 +201,16 @@ impl Host {
             None => self.load_code(tx.data, CodeKind::Init),
         };
         let calldata = &self.calldata[..self.calldata.len() - 32];
-        let message =
-            Message { account, address, caller, value: read_by_limb(&tx.value), code, calldata, gas, is_static: false };
+        let message = Message {
+            account,
+            address,
+            caller,
+            value: read_by_limb(&tx.value),
+            code,
+            calldata,
+            gas,
+            is_static: false,
+        };
         let mut call = Call::outermost(&mut self.arena, message);
         let status = match tx.to {
             Some(_) => self.run_call(&mut call, CallKind::Call, account),
@@ -235,7 +244,8 @@ impl Host {
         for (address, keys) in &envelope.access_list {
             let (account, _) = self.access_account(&to_word(*address));
             for &key in keys {
-                self.access_slot(account, key);
+                let slot = self.state.slot(account, key);
+                self.warm_slot(slot);
             }
         }
     }

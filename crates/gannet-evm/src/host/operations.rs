@@ -7,7 +7,8 @@ use revm::primitives::constants::BLOCK_HASH_HISTORY;
 
 use super::Host;
 use crate::CallKind;
-use crate::call::{Call, Flow, Span, copy_padded, quantity, small};
+use crate::bytes::copy_padded;
+use crate::call::{Call, Flow, Span, quantity, small};
 use crate::state::to_address;
 
 impl Host {
@@ -42,7 +43,9 @@ impl Host {
             BLOBHASH => {
                 Ok(self.blob_hashes.get(small(&operand(0)) as usize).map_or(U256::ZERO, |&hash| hash.into()))
             }
-            CALLDATACOPY | CODECOPY | MCOPY => self.copy(opcode, call, quantity(0), quantity(1), quantity(2)).map(nothing),
+            CALLDATACOPY | CODECOPY | MCOPY => {
+                self.copy(opcode, call, quantity(0), quantity(1), quantity(2)).map(nothing)
+            }
             RETURNDATACOPY => {
                 let [to, from, size] = [0, 1, 2].map(|depth| small(&operand(depth)));
                 // A size beyond 64 bits counts as a lack of gas instead.

@@ -8,7 +8,7 @@ use revm::context_interface::context::SStoreResult;
 use super::{Host, Scoped};
 use crate::SpecId;
 use crate::call::{Call, Flow};
-use crate::state::{AccountId, Field, SlotId, same};
+use crate::state::{Field, SlotId, same};
 
 /// revm's prices for storage, worked out ahead for every case.
 #[derive(Debug)]
@@ -23,9 +23,11 @@ pub(super) struct StoragePrices {
 /// Everything that the price of a store depends on, a bit each.
 #[inline(always)]
 fn case(original: &U256, present: &U256, new: &U256, is_cold: bool) -> usize {
-    let zeros = [original, present, new].map(|value| same(value, &U256::ZERO));
-    let facts = [same(original, present), same(present, new), same(original, new), is_cold];
-    zeros.into_iter().chain(facts).fold(0, |case, fact| case << 1 | usize::from(fact))
+    let is_zero = |value| usize::from(same(value, &U256::ZERO));
+    let equal = |a, b| usize::from(same(a, b));
+    let zeros = is_zero(original) | is_zero(present) << 1 | is_zero(new) << 2;
+    let equalities = equal(original, present) | equal(present, new) << 1 | equal(original, new) << 2;
+    zeros | equalities << 3 | usize::from(is_cold) << 6
 }
 
 impl StoragePrices {
@@ -34,9 +36,11 @@ impl StoragePrices {
         let mut stores = [(0, 0); 128];
         // Zero and three other values are enough to make up every case.
         for digits in 0..128usize {
-            let [original_value, present_value, new_value] = [0, 2, 4].map(|shift| U256::from(digits >> shift & 3));
+            let [original_value, present_value, new_value] =
+                [0, 2, 4].map(|shift| U256::from(digits >> shift & 3));
             let (values, is_cold) = (SStoreResult { original_value, present_value, new_value }, digits >= 64);
-            let cost = prices.sstore_static_gas() + prices.sstore_dynamic_gas(is_net_metered, &values, is_cold);
+            let cost =
+                prices.sstore_static_gas() + prices.sstore_dynamic_gas(is_net_metered, &values, is_cold);
             stores[case(&original_value, &present_value, &new_value, is_cold)] =
                 (cost as i32, prices.sstore_refund(is_net_metered, &values) as i32);
         }
@@ -46,22 +50,34 @@ impl StoragePrices {
 }
 
 impl Host {
-    /// Finds and warms a slot, and says whether it was cold.
+    /// Warms a slot, and says whether it was cold.
     #[inline(always)]
-    pub(super) fn access_slot(&mut self, account: AccountId, key: U256) -> (SlotId, bool) {
-        let id = self.state.slot(account, key);
-        let is_cold = std::mem::replace(&mut self.state[id].warm_in, self.transaction) != self.transaction;
+    pub(super) fn warm_slot(&mut self, id: SlotId) -> bool {
+        let is_cold = self.state[id].warm_in != self.transaction;
         if is_cold {
             self.scoped.push(Scoped::WarmSlot(id));
+            self.state[id].warm_in = self.transaction;
         }
-        (id, is_cold)
+        is_cold
     }
 
     /// Leaves the check for gas to later, so that native code needs no branch after it.
     #[inline(always)]
     pub(crate) fn load_slot(&mut self, call: &mut Call, key: U256) -> &U256 {
-        let (id, is_cold) = self.access_slot(call.account, key);
-        if is_cold {
+        let id = self.state.slot(call.account, key);
+        self.read_slot(call, id)
+    }
+
+    /// [`Host::load_slot`], unless that would have to search or allocate.
+    #[inline(always)]
+    pub(crate) fn load_recent_slot(&mut self, call: &mut Call, key: U256) -> Option<&U256> {
+        let id = self.state.recent_slot(call.account, key)?;
+        (self.scoped.len() < self.scoped.capacity()).then(|| self.read_slot(call, id))
+    }
+
+    #[inline(always)]
+    fn read_slot(&mut self, call: &mut Call, id: SlotId) -> &U256 {
+        if self.warm_slot(id) {
             call.gas -= self.storage_prices.cold_load;
         }
         &self.state[id].value
@@ -73,12 +89,17 @@ impl Host {
         if call.gas_left() <= self.storage_prices.sentry {
             return Err(Status::OutOfGas);
         }
-        let (id, is_cold) = self.access_slot(call.account, key);
+        let id = self.state.slot(call.account, key);
+        let is_cold = self.warm_slot(id);
         let slot = &mut self.state[id];
         let present = read_by_limb(&slot.value);
-        let original = if slot.written_in == self.transaction { read_by_limb(&slot.original) } else { present };
-        (slot.written_in, slot.original) = (self.transaction, original);
-        let (cost, refund) = self.storage_prices.stores[case(&original, &present, &new, is_cold)];
+        let case = if slot.written_in == self.transaction {
+            case(&read_by_limb(&slot.original), &present, &new, is_cold)
+        } else {
+            (slot.written_in, slot.original) = (self.transaction, present);
+            case(&present, &present, &new, is_cold)
+        };
+        let (cost, refund) = self.storage_prices.stores[case];
         call.gas -= i64::from(cost);
         self.refund += i64::from(refund);
         if !same(&present, &new) {

@@ -227,7 +227,7 @@ extern "C" fn wraps(operands: &[U256; 2], opcode: u64, signed: u64, bits: u64) -
 fn helper(opcode: u8) -> *const () {
     /// Replaces the first operand with the result.
     extern "C" fn run<const OPCODE: u8>(operands: *mut U256) {
-        let inputs = usize::from(OpCode::new_or_unknown(OPCODE).inputs());
+        let inputs = usize::from(const { OpCode::new_or_unknown(OPCODE).inputs() });
         // SAFETY: `Builder::in_helper` passes the instruction's operands in a slot of its own frame.
         let operands = unsafe { std::slice::from_raw_parts_mut(operands, inputs) };
         let operand = |index: usize| operands.get(index).map_or(U256::ZERO, crate::frame::read_by_limb);

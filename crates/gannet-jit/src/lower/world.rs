@@ -110,7 +110,9 @@ impl Lowering<'_, '_> {
     fn call_host(&mut self, opcode: u8) -> Value {
         self.settle();
         let inputs = usize::from(self.target.opcodes[usize::from(opcode)].inputs);
-        let operands = self.builder.pass(&self.facts.stack[self.facts.stack.len() - inputs..], quantity_operands(opcode));
+        let operands = self
+            .builder
+            .pass(&self.facts.stack[self.facts.stack.len() - inputs..], quantity_operands(opcode));
         let helper =
             self.target.helpers.operations[usize::from(opcode)].expect("the host has every other opcode");
         self.builder.call(helper as *const (), &[self.registers.frame, operands], I8)

@@ -14,7 +14,8 @@ impl Builder<'_> {
         let address = match self.below(12) {
             0 => return self.op_one_of(&[ADDRESS, CALLER, ORIGIN]),
             1 => {
-                return self.push_one_of(&[0, 1, 2, 3, 4, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 16, 17, 18, 0x100]);
+                return self
+                    .push_one_of(&[0, 1, 2, 3, 4, 4, 4, 5, 6, 7, 8, 9, 10, 11, 13, 16, 17, 18, 0x100]);
             }
             2 => pick(self.rng, &CONTRACTS).create(1),
             3 | 4 => pick(self.rng, &[TWIN, DELEGATOR, DELEGATOR, USER, ABSENT, MINER]),
