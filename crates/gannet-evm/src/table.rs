@@ -61,7 +61,10 @@ impl<T: Keyed> Table<T> {
     #[inline(always)]
     pub(crate) fn find_or_add(&mut self, key: Key, create: impl FnOnce(Key) -> T) -> u32 {
         let [a, b, c, d] = key.0.into_limbs();
-        self.guess(&key).unwrap_or_else(|| self.search_or_add(a, b, c, d, key.1, create))
+        match self.guess(&key) {
+            Some(id) => id,
+            None => self.search_or_add(a, b, c, d, key.1, create),
+        }
     }
 
     /// Takes limbs, so that its caller can keep them in registers.
