@@ -27,7 +27,7 @@ pub enum Kind {
 /// One compiled contract. A concrete one has deploy code, runtime code or both.
 #[derive(Debug)]
 pub struct Contract {
-    /// Its name in the source, or the file's stem for bare bytecode.
+    /// Its name in the source, or the file's stem for bare bytecode, in letters, digits, `_` and `$`.
     pub name: String,
     /// The compiler's name for its source file, such as `src/Bank.sol`. Empty if unknown.
     pub source_name: String,

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::analysis::recover;
 use crate::object::Object;
+use crate::solidity::lexer::is_word_character;
 use crate::source_map::Compilation;
 use crate::{Contract, Error, Kind, Project, Result};
 
@@ -44,6 +45,10 @@ impl Loaded {
 
     pub(crate) fn finish(self, target: PathBuf) -> Result<Project> {
         let Self { root, mut drafts, warnings } = self;
+        // Artifacts and file names are untrusted, and a contract's name ends up in generated Solidity.
+        for draft in &mut drafts {
+            draft.name = draft.name.replace(|character| !is_word_character(character), "_");
+        }
         // A file that two compilations share yields its contracts twice.
         drafts.sort_by_key(|draft| !draft.in_target);
         let drafts = drafts

@@ -297,6 +297,12 @@ fn bytecode_alone_gives_up_its_functions_and_its_compiler() {
 }
 
 #[test]
+fn a_name_from_an_artifact_is_one_word() {
+    let artifact = json!({ "contractName": "A {}\n", "deployedBytecode": "0x00" }).to_string();
+    assert_eq!(Folder::with(&[("A.json", &artifact)]).load("A.json").choose(None).unwrap().name, "A____");
+}
+
+#[test]
 fn damaged_artifacts_are_refused_with_the_cause() {
     let build = Build::new("0.8.19", "");
     let (json, code) = (build.output.to_string(), hex(&build.contracts()[0].2["evm"]["bytecode"]));
