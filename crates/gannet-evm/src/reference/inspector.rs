@@ -30,6 +30,10 @@ impl<'t> Adapter<'t> {
 impl<C: ContextTr<Journal: JournalTr<State = EvmState>>> Inspector<C> for Adapter<'_> {
     fn step(&mut self, interpreter: &mut Interpreter, _: &mut C) {
         let Some(tracer) = &mut self.tracer else { return };
+        // revm runs a `STOP` for empty init code, though not for an account without code.
+        if interpreter.bytecode.is_empty() {
+            return;
+        }
         tracer.step(&Step {
             pc: interpreter.bytecode.pc(),
             opcode: interpreter.bytecode.opcode(),

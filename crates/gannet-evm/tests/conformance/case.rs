@@ -117,8 +117,7 @@ impl Case {
                 points.push(total);
                 let mut cuts = vec![total, total.saturating_sub(1), rng.random_range(0..=total)];
                 cuts.extend((0..8).map(|_| pick(rng, &points).saturating_sub(rng.random_range(0..2))));
-                let cut =
-                    |gas| Transaction { gas, is_simulated: true, is_traced: false, ..transaction.clone() };
+                let cut = |gas| Transaction { gas, is_simulated: true, ..transaction.clone() };
                 self.transactions.extend(cuts.into_iter().map(cut));
             }
             reference.transact(&transaction.as_tx(), None);

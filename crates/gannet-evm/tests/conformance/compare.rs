@@ -40,6 +40,7 @@ pub(crate) struct Tally {
 
 /// What the search reads after `Evm::execute`.
 struct Feedback {
+    status: Status,
     hits: Vec<Hit>,
     events: Vec<Event>,
     logs: Vec<(Address, Vec<U256>, Bytes, bool)>,
@@ -134,14 +135,15 @@ impl Tier {
     /// Runs the transaction on the hot path, undoes it, and runs it again as a `Machine`.
     fn check(&mut self, transaction: &Transaction, expected: &Receipt) -> Result<Feedback, Difference> {
         let tx = transaction.as_tx();
-        if self.tiering == Tiering::Auto && transaction.is_traced {
+        if self.tiering == Tiering::Auto && transaction.is_traced && !transaction.is_simulated {
             self.warm_up(&tx, expected.gas_used);
         }
         let checkpoint = self.evm.checkpoint();
-        same("status", &expected.status, &self.evm.execute(&tx))?;
+        let status = self.evm.execute(&tx);
+        same_status(expected.status, status)?;
         same_output(&expected.output, self.evm.output())?;
         same("gas", &expected.gas_used, &self.evm.gas_used())?;
-        let feedback = Feedback::of(&self.evm);
+        let feedback = Feedback::of(&self.evm, status);
         self.evm.rollback(checkpoint);
         same_receipt(expected, &run(&mut self.evm, transaction))?;
         Ok(feedback)
@@ -161,10 +163,11 @@ impl Tier {
 }
 
 impl Feedback {
-    fn of(evm: &Evm) -> Self {
+    fn of(evm: &Evm, status: Status) -> Self {
         let logs =
             evm.logs().map(|log| (log.address, log.topics.to_vec(), log.data.to_vec().into(), log.reverted));
         Self {
+            status,
             hits: evm.hits().to_vec(),
             events: evm.events().to_vec(),
             logs: logs.collect(),
@@ -174,6 +177,7 @@ impl Feedback {
 }
 
 fn same_feedback(interpreted: &Feedback, compiled: &Feedback) -> Agreement {
+    same("status", &interpreted.status, &compiled.status)?;
     same_items("hits", &interpreted.hits, &compiled.hits)?;
     same_items("events", &interpreted.events, &compiled.events)?;
     same_items("logs with the reverted ones", &interpreted.logs, &compiled.logs)?;
@@ -181,12 +185,21 @@ fn same_feedback(interpreted: &Feedback, compiled: &Feedback) -> Agreement {
 }
 
 pub(crate) fn same_receipt(expected: &Receipt, actual: &Receipt) -> Agreement {
-    same("status", &expected.status, &actual.status)?;
+    same_status(expected.status, actual.status)?;
     same_output(&expected.output, &actual.output)?;
     same_items("logs", &expected.logs, &actual.logs)?;
     same("gas", &expected.gas_used, &actual.gas_used)?;
     same("refund", &expected.gas_refund, &actual.gas_refund)?;
     same("created address", &expected.created, &actual.created)
+}
+
+/// Only a trace shows whether revm's lack of gas came with a lack of operands, so only traces tell them apart.
+fn same_status(expected: Status, actual: Status) -> Agreement {
+    if (expected, actual) == (Status::OutOfGas, Status::Halt) {
+        Ok(())
+    } else {
+        same("status", &expected, &actual)
+    }
 }
 
 fn same_output(expected: &[u8], actual: &[u8]) -> Agreement {

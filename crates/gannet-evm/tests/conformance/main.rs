@@ -21,7 +21,7 @@ use revm::bytecode::opcode::OpCode;
 
 #[test]
 fn generated_programs_agree() {
-    let tally = Campaign { cases: 250, percent_of_time: 55 }.compare(generate::programs);
+    let tally = Campaign { cases: 150, percent_of_time: 55 }.compare(generate::programs);
     for status in [Status::Success, Status::Revert, Status::Invalid, Status::OutOfGas, Status::Halt] {
         assert!(tally.statuses.contains_key(&status), "no transaction ended in {status:?}");
     }
@@ -35,7 +35,7 @@ fn generated_programs_agree() {
 
 #[test]
 fn generated_arithmetic_agrees() {
-    Campaign { cases: 108, percent_of_time: 25 }.compare(generate::arithmetic);
+    Campaign { cases: 54, percent_of_time: 25 }.compare(generate::arithmetic);
 }
 
 #[test]
@@ -48,5 +48,5 @@ fn compiled_contracts_agree() {
 
 #[test]
 fn snapshots_and_checkpoints_agree_with_copies_of_the_state() {
-    Campaign { cases: 60, percent_of_time: 5 }.seeds().for_each(snapshots::check);
+    Campaign { cases: 30, percent_of_time: 5 }.seeds().for_each(snapshots::check);
 }

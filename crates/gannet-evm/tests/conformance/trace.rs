@@ -4,12 +4,15 @@ use std::hash::BuildHasher;
 
 use alloy_primitives::{Address, B256, U256};
 use gannet_evm::{CallKind, Entry, Exit, Status, Step, Tracer};
+use revm::bytecode::opcode::OpCode;
 use rustc_hash::FxBuildHasher;
 
 #[derive(Default)]
 pub(crate) struct Trace {
     pub(crate) records: Vec<Record>,
     depth: usize,
+    /// Whether the last instruction had too few operands.
+    underflows: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +94,7 @@ impl Tracer for Trace {
 
     fn step(&mut self, step: &Step<'_>) {
         let Step { pc, opcode, stack, memory, gas } = *step;
+        self.underflows = stack.len() < OpCode::new(opcode).map_or(0, |it| it.inputs().into());
         let (height, top, memory) = (stack.len(), stack.last().copied(), digest(memory));
         self.records.push(Record::Step { depth: self.depth, pc, opcode, gas, height, top, memory });
     }
@@ -100,11 +104,9 @@ impl Tracer for Trace {
     }
 
     fn exit(&mut self, exit: &Exit<'_>) {
-        self.records.push(Record::Exit {
-            status: exit.status,
-            output: digest(exit.output),
-            gas_left: exit.gas_left,
-        });
+        // Where gas is short too, either fault is right: revm takes some operands only after charging.
+        let status = if std::mem::take(&mut self.underflows) { Status::Halt } else { exit.status };
+        self.records.push(Record::Exit { status, output: digest(exit.output), gas_left: exit.gas_left });
         self.depth -= 1;
     }
 }
