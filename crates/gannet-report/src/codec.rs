@@ -218,3 +218,80 @@ fn read_answer(written: &WrittenAnswer) -> Result<Answer, String> {
     };
     Ok(Answer { selector, success: !written.reverts, data: written.data.to_vec() })
 }
+
+#[cfg(test)]
+mod tests {
+    use gannet_judge::ACTORS;
+    use rand::rngs::SmallRng;
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    const FUNCTIONS: [&str; 6] = [
+        "a()",
+        "b(uint8,int16,bool)",
+        "c(address,bytes3)",
+        "d(string,bytes)",
+        "e((int256,string)[])",
+        "f(uint256[2][])",
+    ];
+
+    /// Words that are often valid offsets, lengths and small values, so that some calldata is canonical.
+    fn calldata(rng: &mut SmallRng, codec: &Codec) -> Vec<u8> {
+        let selectors = codec.signatures.keys().sorted().collect_vec();
+        let mut data = selectors.choose(rng).unwrap().to_vec();
+        for _ in 0..rng.random_range(0..8) {
+            let small = [0, 0, 1, 2, 32, 64, 96].map(U256::from);
+            let odd = [U256::MAX, U256::from(0xff61) << 240, ACTORS[0].address.into_word().into()];
+            data.extend([&small[..], &odd].concat().choose(rng).unwrap().to_be_bytes::<32>());
+        }
+        if rng.random_ratio(1, 4) {
+            data.truncate(rng.random_range(0..=data.len()));
+        }
+        data
+    }
+
+    fn call(rng: &mut SmallRng, codec: &Codec, depth: u32) -> Call {
+        let replies = (0..rng.random_range(0..=depth)).map(|_| Reply {
+            success: rng.random(),
+            data: calldata(rng, codec),
+            calls: vec![call(rng, codec, depth - 1)],
+        });
+        Call {
+            replies: replies.collect(),
+            sender: ACTORS[rng.random_range(0..2)].address,
+            target: Address::repeat_byte(rng.random()),
+            value: U256::from(rng.random::<u128>()) << rng.random_range(0..128) >> rng.random_range(0..256),
+            data: calldata(rng, codec),
+        }
+    }
+
+    #[test]
+    fn any_step_is_read_back_exactly() {
+        let signatures =
+            FUNCTIONS.map(|text| Signature::parse(text).unwrap()).map(|each| (each.selector, each));
+        let codec =
+            Codec { names: Names::of_actors(), under_test: Address::ZERO, signatures: signatures.into() };
+        let rng = &mut SmallRng::seed_from_u64(1);
+        let mut decoded = 0;
+        for _ in 0..3000 {
+            let selector = calldata(rng, &codec).first_chunk().map_or(Selector::ZERO, Selector::from);
+            let step = Step {
+                advance: Advance {
+                    seconds: rng.random(),
+                    blocks: 1,
+                    prevrandao: Some(U256::MAX),
+                    gas_limit: None,
+                },
+                call: call(rng, &codec, 2),
+                answers: vec![Answer { selector, success: rng.random(), data: calldata(rng, &codec) }],
+            };
+            let steps = vec![step; rng.random_range(1..3)];
+            let text = serde_json::to_string(&codec.write(&steps)).unwrap();
+            decoded += usize::from(text.contains("args"));
+            assert_eq!(codec.read(&serde_json::from_str::<Vec<_>>(&text).unwrap()), Ok(steps), "{text}");
+        }
+        assert!(decoded > 300, "only {decoded} steps had decoded arguments");
+    }
+}

@@ -2,5 +2,9 @@
 
 mod inputs;
 mod search;
+mod commands;
+mod example;
+mod folder;
+mod proofs;
 #[allow(dead_code, reason = "the modules that use it are on their way")]
 mod support;
