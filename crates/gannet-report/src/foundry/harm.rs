@@ -67,7 +67,7 @@ impl Draft<'_> {
                     self.syntax.calldata(calldata)
                 );
                 let holds = if *returns_bool {
-                    "property.success && property.firstWord == 1"
+                    "property.success && property.firstWord != 0"
                 } else {
                     "property.success"
                 };

@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, U256};
 use gannet_evm::SpecId;
-use gannet_judge::{ACTOR_FUNDS, DEPLOYER, Deployment, Installed, SCRIPT, Setup};
+use gannet_judge::{ACTOR_FUNDS, Deployment, Installed, SCRIPT, Setup};
 use gannet_project::Contract;
 use itertools::Itertools;
 
@@ -50,7 +50,6 @@ impl Draft<'_> {
                 let code = self.code_of(contract, *address, code, "getCode");
                 let code = self.with_arguments(code, contract, deployment);
                 self.need(Helper::Deploy);
-                self.syntax.address(DEPLOYER);
                 vec![
                     String::new(),
                     comment(&self.codec.describe_creation(contract, deployment)),
@@ -66,9 +65,8 @@ impl Draft<'_> {
                 vec![format!("AttackScript({script}).enlist({});", self.syntax.address(attacker))]
             }
             Setup::Call { target, data } => {
-                let (from, to) = (self.syntax.address(DEPLOYER), self.syntax.address(*target));
-                let call = format!("send({from}, {to}, 0, {})", self.syntax.calldata(data));
-                vec![format!("check({call}.success, \"the set-up reverted\");")]
+                self.need(Helper::Prepare);
+                vec![format!("prepare({}, {});", self.syntax.address(*target), self.syntax.calldata(data))]
             }
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{Address, U256, hex, keccak256};
+use gannet_judge::DEPLOYER;
 use heck::ToShoutySnakeCase;
 use itertools::Itertools;
 
@@ -35,7 +36,7 @@ impl<'a> Syntax<'a> {
                 name => format!("THE_{name}"),
             };
         let constants = codec.names.iter().map(|(address, name)| (address, constant(name))).collect();
-        Self { codec, is_old, constants, used: RefCell::default() }
+        Self { codec, is_old, constants, used: RefCell::new([DEPLOYER].into()) }
     }
 
     pub(super) fn address(&self, address: Address) -> String {
