@@ -3,6 +3,6 @@
         uint256 start = ask(encode(cheatcode, artifact));
         assembly {
             code := start
-            mstore(0x40, add(add(code, 64), mul(div(mload(code), 32), 32)))
+            mstore(0x40, add(add(code, 64), mul(div(mload(code), 32), 32))) // Frees the rest.
         }
     }

@@ -1,6 +1,6 @@
     /// Whether this event was logged, even in a call that reverted. Empty `data` stands for any.
     function logged(address emitter, bytes32 topic, bytes memory data) internal returns (bool) {
-        uint256 logs = recorded("getRecordedLogs()");
+        uint256 logs = ask(encode("getRecordedLogs()", ""));
         for (uint256 i = 0; i < word(logs, 0); i++) {
             uint256 entry = item(logs, i); // Vm.Log: topics, data, emitter
             uint256 topics = entry + word(entry, 0);

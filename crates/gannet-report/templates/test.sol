@@ -31,7 +31,8 @@ contract {{name}} {
         returns (Result memory result)
     {
         uint256 limit = GAS;
-        vm.prank(from, {{origin}});
+        bool isContract = {{is_attacker_contract}};
+        vm.prank(from, isContract ? {{attacker_origin}} : from);
         assembly {
             let start := gas()
             mstore(result, call(limit, to, value, add(data, 32), mload(data), add(result, 64), 64))

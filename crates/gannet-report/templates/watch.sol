@@ -19,7 +19,7 @@
     }
 
     function panickedWithin(address account, uint256 code) internal returns (bool) {
-        uint256 accesses = recorded("stopAndReturnStateDiff()");
+        uint256 accesses = ask(encode("stopAndReturnStateDiff()", ""));
         for (uint256 i = 0; i < word(accesses, 0); i++) {
             Access memory access = accessAt(accesses, i);
             if (access.kind != 7 || access.accessor != account) continue; // Balance

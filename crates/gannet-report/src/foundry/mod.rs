@@ -46,7 +46,7 @@ enum Helper {
     Paid,
     Panicked,
     Prepare,
-    Recorded,
+    Lists,
     Script,
     Watch,
 }
@@ -55,7 +55,7 @@ impl Helper {
     /// Its text, and the helpers that it calls.
     fn definition(self) -> (&'static str, &'static [Self]) {
         match self {
-            Self::Accesses => (include_str!("../../templates/accesses.sol"), &[Self::Recorded]),
+            Self::Accesses => (include_str!("../../templates/accesses.sol"), &[Self::Lists]),
             Self::Ask => (include_str!("../../templates/ask.sol"), &[]),
             Self::Called => (include_str!("../../templates/called.sol"), &[Self::Accesses]),
             Self::CodeOf => (include_str!("../../templates/code_of.sol"), &[]),
@@ -63,11 +63,11 @@ impl Helper {
             Self::Deploy => (include_str!("../../templates/deploy.sol"), &[]),
             Self::Destroyed => (include_str!("../../templates/destroyed.sol"), &[Self::Accesses]),
             Self::GasLimit => (include_str!("../../templates/gas_limit.sol"), &[Self::CodeOf]),
-            Self::Logged => (include_str!("../../templates/logged.sol"), &[Self::Recorded]),
+            Self::Logged => (include_str!("../../templates/logged.sol"), &[Self::Lists]),
             Self::Paid => (include_str!("../../templates/paid.sol"), &[Self::Accesses]),
             Self::Panicked => (include_str!("../../templates/panicked.sol"), &[]),
             Self::Prepare => (include_str!("../../templates/prepare.sol"), &[]),
-            Self::Recorded => (include_str!("../../templates/recorded.sol"), &[Self::Ask]),
+            Self::Lists => (include_str!("../../templates/lists.sol"), &[Self::Ask]),
             Self::Script => (include_str!("../../templates/script.sol"), &[]),
             Self::Watch => (include_str!("../../templates/watch.sol"), &[Self::CodeOf, Self::Accesses]),
         }
@@ -81,12 +81,10 @@ impl Draft<'_> {
         calls.iter().for_each(|helper| self.need(*helper));
     }
 
-    /// An expression for the `tx.origin` of a call by `from`.
-    fn origin(&self) -> String {
+    /// An expression for whether `from` is one.
+    fn is_attacker_contract(&self) -> String {
         let contracts = ACTORS.iter().filter(|actor| actor.role == Role::AttackerContract);
-        let is_contract =
-            contracts.map(|actor| format!("from == {}", self.syntax.address(actor.address))).join(" || ");
-        format!("{is_contract} ? {} : from", self.syntax.address(ATTACKER_ORIGIN))
+        contracts.map(|actor| format!("from == {}", self.syntax.address(actor.address))).join(" || ")
     }
 }
 
@@ -100,7 +98,6 @@ pub(crate) fn test(world: &World, codec: &Codec, finding: &Finding, stem: &str) 
     let assertion = draft.assertion(finding)?;
     let steps = draft.steps(&finding.sequence.steps, assertion);
     let set_up = draft.set_up();
-    let origin = draft.origin();
     let dialect = |text: &str| match draft.syntax.is_old {
         true => text.replace(" internal pure", " internal").replace(" internal view", " internal"),
         false => text.to_owned(),
@@ -114,11 +111,13 @@ pub(crate) fn test(world: &World, codec: &Codec, finding: &Finding, stem: &str) 
         ("name", &contract_name(stem)),
         ("test_name", &format!("test_{}", finding.verdict.kind).replace('-', "_")),
         ("evm_version", evm_version(world.engine.rules().spec)),
+        ("is_attacker_contract", &draft.is_attacker_contract()),
+        ("attacker_origin", &draft.syntax.address(ATTACKER_ORIGIN)),
+        // After all that names an account.
         ("accounts", &indent(1, &draft.syntax.declarations())),
         ("set_up", &indent(2, &set_up)),
         ("steps", &indent(2, &steps)),
         ("gas", &CALL_GAS.to_string()),
-        ("origin", &origin),
         ("helpers", &helpers),
         ("code", &indent(1, &draft.code)),
         ("attacker_source", &{ attacker_source }.join("\n")),

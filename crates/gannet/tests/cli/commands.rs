@@ -45,7 +45,7 @@ fn a_theft_is_drawn_as_a_tree_with_its_line_and_its_gains() {
     let run = workspace().run(&["fuzz", "Bank.sol", "--until-finding", "--workers=1", "--seed=1"]).exits(1);
     let run = run.prints("Bank.sol:15  (bool sent, ) = msg.sender.call{value: amount}(\"\");");
     let run = run.prints(
-        "3. attacker → Bank.withdraw()\n     └─ in callback 1\n        └─ attacker → Bank.withdraw()\n",
+        "3. attacker → bank.withdraw()\n     └─ in callback 1\n        └─ attacker → bank.withdraw()\n",
     );
     let run = run.prints("\n  attacker  +").says("Oracles on: ").says("off: ").says(" reached, ");
     assert!(!run.stdout.contains('\x1b') && !run.stderr.contains('\x1b'), "{run}");
@@ -94,7 +94,7 @@ fn replay_finds_its_target_after_a_move_and_takes_another() {
     sandbox
         .run(&["replay", "alone.json", "Vault.sol", "--contract", "Vault"])
         .exits(1)
-        .prints("Vault.withdraw()");
+        .prints("vault.withdraw()");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_trace_decodes_calls_events_results_and_errors() {
         ]),
     );
     let run = sandbox.run(&["replay", "steps.json", "Values.sol"]).exits(0);
-    let call = r#"Values.place{value: 1.5 ether}(orders: [(user2, [-1, 16], "hi \"you\"")], blob: 0x0102, tag: 0xdeadbeef, flag: true)"#;
+    let call = r#"values.place{value: 1.5 ether}(orders: [(user2, [-1, 16], "hi \"you\"")], blob: 0x0102, tag: 0xdeadbeef, flag: true)"#;
     let run = run.prints(call).prints("emit Seen(who: user, size: 452)").prints("← 7");
     run.prints("← revert TooSmall(least: 3) at Values.sol:27").prints("user    -1.5 ether");
 }
@@ -150,7 +150,7 @@ fn show_needs_no_contract() {
     let sandbox = workspace();
     let file = rob_bank(&sandbox);
     fs::remove_file(sandbox.path("Bank.sol")).unwrap();
-    sandbox.run(&["show", &file]).exits(0).prints("ether-theft: ").prints("└─ attacker → Bank.withdraw()");
+    sandbox.run(&["show", &file]).exits(0).prints("ether-theft: ").prints("└─ attacker → bank.withdraw()");
     for (name, value) in [("a", 1), ("b", 2)] {
         let steps = json!([{ "from": "user", "call": "add(uint8)", "args": [value], "times": 2 }]);
         sandbox.write(&format!("corpus/{name}.json"), json!({ "steps": steps }).to_string());

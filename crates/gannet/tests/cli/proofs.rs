@@ -16,32 +16,32 @@ type Case = (&'static str, &'static str, &'static [&'static str], &'static str);
 const KINDS: [Case; 9] = [
     ("Theft", "ether-theft", &[], "the attackers gained ether"),
     ("Leak", "ether-leak", &[], "ether leaked to 0x"),
-    ("Destruction", "selfdestruct", &[], "Destruction was destroyed in favour of attacker"),
-    ("Delegation", "delegatecall", &[], "Delegation ran the code of an attacker"),
+    ("Destruction", "selfdestruct", &[], "destruction was destroyed in favour of attacker"),
+    ("Delegation", "delegatecall", &[], "delegation ran the code of an attacker"),
     ("Property", "property", &[], "the property echidna_small() is broken"),
-    ("Assertion", "assertion", &[], "failed in Assertion"),
-    ("ReentrantAssertion", "assertion", &[], "failed in ReentrantAssertion"),
-    ("Event", "assertion", &[], "Event logged the failure"),
-    ("Division", "panic", &[], "Division"),
+    ("Assertion", "assertion", &[], "failed in assertion"),
+    ("ReentrantAssertion", "assertion", &[], "failed in reentrantAssertion"),
+    ("Event", "assertion", &[], "event logged the failure"),
+    ("Division", "panic", &[], "division"),
 ];
 
 const WRAPS: [Case; 3] = [
-    ("WrongStore", "overflow", &[], "WrongStore stored a number that wrapped"),
+    ("WrongStore", "overflow", &[], "wrongStore stored a number that wrapped"),
     ("WrongPayment", "overflow", &[], "was paid an amount that wrapped"),
-    ("WrongCall", "overflow", &[], "Ledger was passed a number that wrapped"),
+    ("WrongCall", "overflow", &[], "ledger was passed a number that wrapped"),
 ];
 
 const CONSTRUCTOR: &[&str] =
     &["--arg", "user", "--arg", "box", "--arg", "[1,7]", "--constructor-value", "2ether"];
 
 const WORLDS: [Case; 7] = [
-    ("Constructed", "assertion", CONSTRUCTOR, "an assertion failed in Constructed"),
-    ("Blocks", "assertion", &[], "an assertion failed in Blocks"),
-    ("Transactions", "assertion", &[], "an assertion failed in Transactions"),
-    ("Priced", "assertion", &[], "an assertion failed in Priced"),
-    ("Caught", "assertion", &[], "an assertion failed in Caught"),
-    ("Unchecked", "unchecked-overflow", &[], "Unchecked stored a number that wrapped"),
-    ("Hostile", "assertion", &[], "Hostile logged the failure"),
+    ("Constructed", "assertion", CONSTRUCTOR, "an assertion failed in constructed"),
+    ("Blocks", "assertion", &[], "an assertion failed in blocks"),
+    ("Transactions", "assertion", &[], "an assertion failed in transactions"),
+    ("Priced", "assertion", &[], "an assertion failed in priced"),
+    ("Caught", "assertion", &[], "an assertion failed in caught"),
+    ("Unchecked", "unchecked-overflow", &[], "unchecked stored a number that wrapped"),
+    ("Hostile", "assertion", &[], "hostile logged the failure"),
 ];
 
 /// A Foundry project that pins one compiler for all its files.

@@ -1,10 +1,4 @@
-    /// The list that a recording cheatcode returns. It starts with its length.
-    function recorded(string memory cheatcode) internal returns (uint256 list) {
-        list = ask(encode(cheatcode, ""));
-        uint256 room = LONGEST_ANSWER;
-        assembly { mstore(0x40, add(list, room)) }
-    }
-
+    /// Where a struct of a list starts. The list starts with its length.
     function item(uint256 list, uint256 index) internal pure returns (uint256) {
         uint256 offset = word(list, 1 + index);
         check(offset + 1024 < LONGEST_ANSWER, "forge recorded more than LONGEST_ANSWER holds");
