@@ -114,7 +114,8 @@ impl Draft<'_> {
 
     /// Declares a constant once, and returns its name.
     fn embed(&mut self, name: &str, note: &str, code: &[u8]) -> String {
-        let declaration = format!("bytes constant {name} = {};", bytes(code));
+        let kind = if self.syntax.is_old { "bytes" } else { "bytes constant" };
+        let declaration = format!("{kind} {name} = {};", bytes(code));
         if !self.code.contains(&declaration) {
             self.code.extend([String::new(), comment(note), declaration]);
         }

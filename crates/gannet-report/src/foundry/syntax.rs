@@ -22,7 +22,8 @@ const RESERVED: [&str; 5] = ["GAS", "LONGEST_ANSWER", "ATTACKER_CODE", "SCRIPT_C
 /// Writes expressions, and remembers which accounts they name.
 pub(super) struct Syntax<'a> {
     codec: &'a Codec,
-    /// Whether the test has to compile with solc 0.4.11, which has no `abi.encode`, `pure` or `view`.
+    /// Whether the test has to compile with solc 0.4.11, which has no `abi.encode`, `pure`, `view` or
+    /// constant `bytes`.
     pub(super) is_old: bool,
     constants: Names,
     used: RefCell<BTreeSet<Address>>,
