@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use alloy_primitives::{Address, Bytes, U256};
 use gannet_evm::{Channel, Engine, Event, Evm, Hit, Machine, Receipt, Reference, Status, Tiering, Tx};
+use revm::bytecode::opcode::{LOG0, PUSH1, PUSH2};
 
 use crate::case::{Case, Transaction};
 use crate::trace::Trace;
@@ -146,7 +147,21 @@ impl Tier {
         let feedback = Feedback::of(&self.evm, status);
         self.evm.rollback(checkpoint);
         same_receipt(expected, &run(&mut self.evm, transaction))?;
+        if !status.is_success() {
+            self.check_memory_is_clean()?;
+        }
         Ok(feedback)
+    }
+
+    /// Transactions share their memory, so one that ends abruptly must leave nothing in it.
+    fn check_memory_is_clean(&mut self) -> Agreement {
+        let log_8_kib = [PUSH2, 0x20, 0, PUSH1, 0, LOG0];
+        let receipt = self.evm.simulate(&Tx { data: &log_8_kib, gas: 1_000_000, ..Tx::default() }, None);
+        same(
+            "first stale byte of memory",
+            &None,
+            &receipt.logs[0].data.data.iter().position(|&byte| byte != 0),
+        )
     }
 
     /// Makes one path hot, so that later transactions enter code that was compiled before they were seen.

@@ -115,6 +115,16 @@ fn nested_frames_share_the_memory_limit() {
 }
 
 #[test]
+fn a_frame_that_asks_for_too_much_memory_leaves_none_of_its_own_behind() {
+    for tiering in TIERINGS {
+        let evm = &mut Evm::new(Engine::new(Rules::default(), tiering));
+        let write_then_fail = [PUSH1, 7, PUSH0, MSTORE, ADDRESS, MLOAD];
+        assert_eq!(call(evm, &write_then_fail, 100_000).status, Status::OutOfGas);
+        assert_eq!(returned_word(&call(evm, &[PUSH1, 32, PUSH0, RETURN], 100_000)), 0, "{tiering:?}");
+    }
+}
+
+#[test]
 fn memory_that_no_machine_has_runs_out_of_gas() {
     for shift in [32, 36, 63, 64, 255] {
         for opcode in [MLOAD, MSTORE, KECCAK256, CALLDATACOPY, MCOPY, LOG0, RETURN] {

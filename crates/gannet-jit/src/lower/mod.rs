@@ -25,7 +25,9 @@ use self::facts::Facts;
 use self::value::{Flag, Limb, Word, stored};
 use crate::blocks::Ending;
 use crate::plan::Node;
-use crate::{Environment, Frame, Hit, Plan, Status, Target, Test, evaluate, immediate_size, is_pure};
+use crate::{
+    Environment, Frame, Hit, MIN_MEMORY_LIMIT, Plan, Status, Target, Test, evaluate, immediate_size, is_pure,
+};
 
 /// A test that has been evaluated.
 #[derive(Clone, Copy)]
@@ -74,6 +76,11 @@ pub(crate) fn lower(plan: &Plan<'_>, target: &Target<'_>, function: &mut Functio
     builder.ins().return_(&[signal]);
     for (block, status) in [(out_of_gas, Status::OutOfGas), (aborted, Status::Aborted)] {
         builder.enter(block);
+        // Writes at constant offsets may not be in the frame's size yet, and the host clears only that much.
+        let (size, least) =
+            (builder.load(frame, offset_of!(Frame, memory_size)), builder.number(MIN_MEMORY_LIMIT));
+        let size = builder.ins().umax(size, least);
+        builder.store(size, frame, offset_of!(Frame, memory_size));
         builder.signal(status.into());
     }
 
