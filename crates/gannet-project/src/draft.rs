@@ -95,7 +95,10 @@ impl Draft {
         };
         let abi = match &self.abi {
             Some(items) => parse_abi(items, kind == Kind::Library || !self.in_target)?,
-            None => any_code.map(|code| recover::abi(&code.bytes)).unwrap_or_default(),
+            None => JsonAbi {
+                constructor: deploy.as_ref().and_then(|code| recover::constructor(&code.bytes)),
+                ..any_code.map(|code| recover::abi(&code.bytes)).unwrap_or_default()
+            },
         };
         for code in deploy.iter_mut().chain(&mut runtime) {
             code.compiler.clone_from(&compiler);

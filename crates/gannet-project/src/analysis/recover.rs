@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use alloy_json_abi::{Fallback, Function, JsonAbi, Param, StateMutability};
+use alloy_json_abi::{Constructor, Fallback, Function, JsonAbi, Param, StateMutability};
 use alloy_primitives::hex;
 use evmole::{CborValue, ContractInfoArgs, contract_info};
-use revm::bytecode::opcode::{CALLDATALOAD, CODECOPY, JUMPDEST, RETURN};
+use revm::bytecode::opcode::{CALLDATALOAD, CALLVALUE, CODECOPY, JUMPDEST, LT, RETURN, SLT};
 use semver::Version;
 
 use super::flow::Flow;
 use crate::contract::RECOVERED_PREFIX;
 use crate::source_map;
+
+const MAX_CONSTRUCTOR_WORDS: usize = 64;
 
 /// The functions of runtime code, and a fallback since the code may well have one.
 pub(crate) fn abi(runtime: &[u8]) -> JsonAbi {
@@ -34,6 +36,27 @@ pub(crate) fn abi(runtime: &[u8]) -> JsonAbi {
     }
     abi.fallback = Some(Fallback { state_mutability: StateMutability::Payable });
     abi
+}
+
+/// The constructor of deploy code that expects arguments. Only their number shows, so each is a `uint256`.
+pub(crate) fn constructor(deploy: &[u8]) -> Option<Constructor> {
+    let entries = source_map::decode(&deploy[..runtime_range(deploy)?.start], "");
+    let flow = Flow::through(deploy, &entries);
+    let number = |id: usize| usize::try_from(flow.values[id].constant?).ok();
+    // Arguments follow the code, so they are copied from its end.
+    let copy = (0..flow.values.len()).find(|&id| {
+        flow.opcode(id) == Some(CODECOPY) && number(flow.values[id].inputs[1]) == Some(deploy.len())
+    })?;
+    // Before 0.5 the copy has a fixed size. Since then, the size is compared with the least that will do.
+    let comparisons = (copy..flow.values.len()).filter(|&id| matches!(flow.opcode(id), Some(LT | SLT)));
+    let operands = comparisons.flat_map(|id| &flow.values[id].inputs);
+    let mut sizes = [&flow.values[copy].inputs[2]].into_iter().chain(operands).filter_map(|&id| number(id));
+    let size = sizes.find(|size| size % 32 == 0 && (1..=MAX_CONSTRUCTOR_WORDS).contains(&(size / 32)))?;
+    let refuses_ether = (0..copy).any(|id| flow.opcode(id) == Some(CALLVALUE));
+    Some(Constructor {
+        inputs: vec![Param::parse("uint256").ok()?; size / 32],
+        state_mutability: if refuses_ether { StateMutability::NonPayable } else { StateMutability::Payable },
+    })
 }
 
 /// The version in the metadata at the end of code, which solc has written since 0.5.9.

@@ -297,6 +297,21 @@ fn bytecode_alone_gives_up_its_functions_and_its_compiler() {
 }
 
 #[test]
+fn deploy_code_alone_gives_up_the_number_of_its_arguments() {
+    for version in ["0.4.26", "0.7.6", "0.8.19"] {
+        let source = "contract Three { uint t; constructor(uint a, address b, bool c) public { if (c) t = a + uint160(b); } }
+            contract None { uint t = 1; }";
+        let folder = Folder::with(&[("A.sol", source)]);
+        let project = folder.load_with("A.sol", pinned(version)).unwrap();
+        for (name, count) in [("Three", Some(3)), ("None", None)] {
+            folder.write("bare.bin", &project.choose(Some(name)).unwrap().deploy.as_ref().unwrap().bytes);
+            let constructor = folder.load("bare.bin").contracts[0].abi.constructor.clone();
+            assert_eq!(constructor.map(|constructor| constructor.inputs.len()), count, "{version}");
+        }
+    }
+}
+
+#[test]
 fn a_name_from_an_artifact_is_one_word() {
     let artifact = json!({ "contractName": "A {}\n", "deployedBytecode": "0x00" }).to_string();
     assert_eq!(Folder::with(&[("A.json", &artifact)]).load("A.json").choose(None).unwrap().name, "A____");
