@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gannet_evm::{Edge, Machine};
-use gannet_judge::{Advance, Outcome, Sequence, Step};
+use gannet_judge::{Outcome, Sequence, Step};
 
 use crate::Technique;
 use crate::campaign::Message;
@@ -15,8 +15,6 @@ use crate::map::Footprint;
 use crate::tree::Case;
 use crate::worker::{Run, Worker};
 
-/// The work that trimming one candidate may take.
-const TRIM_WORK: u64 = 3000;
 /// Beyond this many bytes of states, only new coverage adds to them.
 const MAX_STATE_BYTES: usize = 96 << 20;
 
@@ -39,12 +37,13 @@ pub(crate) struct Candidate {
     /// What was new about it, which trimming has to preserve.
     pub(crate) edges: Vec<Edge>,
     pub(crate) features: Vec<Feature>,
+    pub(crate) succeeded: bool,
 }
 
 impl Candidate {
     /// A candidate that is not to be trimmed.
     pub(crate) fn whole(case: Case, reason: Reason) -> Self {
-        Self { case, reason, edges: Vec::new(), features: Vec::new() }
+        Self { case, reason, edges: Vec::new(), features: Vec::new(), succeeded: false }
     }
 }
 
@@ -138,7 +137,8 @@ impl Worker<'_> {
         let before = self.runner.plant(&self.inputs.values.revealed);
         let outcome = self.replay_quietly(&case.step)?;
         let function = self.inputs.catalog.function_of(&case.step.call);
-        let calls_back = self.inputs.catalog[function].note_callbacks(self.runner.watcher.callbacks());
+        let calls_back =
+            self.inputs.catalog[function].note_callbacks(&case.step.call, self.runner.watcher.callbacks());
         let after = self.runner.plant(&self.inputs.values.revealed);
 
         self.start(&before);
@@ -204,42 +204,5 @@ impl Worker<'_> {
         self.start(&case.from);
         case.lead.iter().for_each(|step| self.runner.rerun(step));
         self.work += case.lead.len() as u64;
-    }
-
-    /// Drops the steps and the delays that the candidate's news do not need. Short leads keep sequences
-    /// readable, and unspent time keeps later time windows open.
-    fn trim(&mut self, candidate: &mut Candidate) -> Run<()> {
-        let limit = self.work + TRIM_WORK;
-        let mut size = candidate.case.lead.len();
-        while size > 0 {
-            let mut end = candidate.case.lead.len();
-            while end > 0 && self.work < limit {
-                let start = end.saturating_sub(size);
-                let removed: Vec<_> = candidate.case.lead.drain(start..end).collect();
-                if !self.still_shows(candidate)? {
-                    candidate.case.lead.splice(start..start, removed);
-                }
-                end = start;
-            }
-            size = (size / 2).min(candidate.case.lead.len());
-        }
-        for index in 0..=candidate.case.lead.len() {
-            fn advance(case: &mut Case, index: usize) -> &mut Advance {
-                &mut case.lead.get_mut(index).unwrap_or(&mut case.step).advance
-            }
-            let delay = std::mem::take(advance(&mut candidate.case, index));
-            if !delay.is_none() && (self.work > limit || !self.still_shows(candidate)?) {
-                *advance(&mut candidate.case, index) = delay;
-            }
-        }
-        Ok(())
-    }
-
-    fn still_shows(&mut self, candidate: &Candidate) -> Run<bool> {
-        self.go_before(&candidate.case);
-        self.replay(&candidate.case.step)?;
-        let takes = |edge: &Edge| self.feedback.log.iter().any(|logged| logged.turn.edge == *edge);
-        Ok(candidate.edges.iter().all(takes)
-            && candidate.features.iter().all(|it| self.features.contains(it)))
     }
 }

@@ -29,8 +29,8 @@ pub(crate) struct Corpus {
     seeds: Vec<Arc<Seed>>,
     /// The seeds that may be replaced.
     spare: Vec<SeedId>,
-    /// The seeds that call back, oldest first.
-    calling_back: Vec<SeedId>,
+    /// The seeds that call back, oldest first: the lasting ones, and the spare ones.
+    calling_back: [Vec<SeedId>; 2],
 }
 
 impl Corpus {
@@ -55,7 +55,7 @@ impl Corpus {
         let id = match rng.pick(&self.spare).filter(|_| is_full) {
             Some(&id) => {
                 self.seeds[id as usize] = seed;
-                self.calling_back.retain(|&other| other != id);
+                self.calling_back[1].retain(|&other| other != id);
                 id
             }
             None => {
@@ -65,18 +65,24 @@ impl Corpus {
                 id
             }
         };
-        self.calling_back.extend(calls_back.then_some(id));
+        self.calling_back[usize::from(is_spare)].extend(calls_back.then_some(id));
         id
     }
 
+    pub(crate) fn any(&self, rng: &mut Rng) -> Option<Arc<Seed>> {
+        rng.pick(&self.seeds).cloned()
+    }
+
     pub(crate) fn has_callbacks(&self) -> bool {
-        !self.calling_back.is_empty()
+        self.calling_back.iter().any(|ids| !ids.is_empty())
     }
 
     /// A seed that calls back, the newest ones more often.
     pub(crate) fn pick_calling_back(&self, rng: &mut Rng) -> Option<Arc<Seed>> {
-        let newest = if rng.one_in(2) { rng.scale(5) } else { usize::MAX };
-        let among = &self.calling_back[self.calling_back.len().saturating_sub(newest)..];
+        let ids = &self.calling_back[usize::from(self.calling_back[0].is_empty() || rng.one_in(2))];
+        let ids = if ids.is_empty() { &self.calling_back[0] } else { ids };
+        let newest = if rng.one_in(2) { rng.scale(4) } else { usize::MAX };
+        let among = &ids[ids.len().saturating_sub(newest)..];
         rng.pick(among).map(|&id| self.get(id))
     }
 }

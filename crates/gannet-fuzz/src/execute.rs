@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use alloy_primitives::U256;
-use gannet_evm::{Evm, Machine};
+use gannet_evm::Evm;
 use gannet_judge::{Outcome, Phase, Position, Step};
 
 use crate::Technique;
 use crate::admit::{Candidate, Reason};
 use crate::campaign::Message;
 use crate::feedback::{FULL, Feature, WORKING, feature, feature_of_write};
-use crate::input::{FunctionId, Recent, read};
+use crate::input::{FunctionId, Recent, read, size};
 use crate::tree::Case;
 use crate::worker::{Halt, Run, Worker};
 
@@ -19,6 +19,10 @@ use crate::worker::{Halt, Run, Worker};
 const CLAIM: u64 = 1024;
 /// A guard's witness is copied whenever it improves, so it is not taken from far along a trail.
 const LONGEST_WITNESS: usize = 64;
+
+/// The work of the attackers' own code for each call or answer in a script, and for each callback.
+const SCRIPT_WORK: u64 = 10;
+const CALLBACK_WORK: u64 = 2;
 
 /// How closely a step is watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +82,7 @@ impl Worker<'_> {
         }
         let is_first = self.inputs.catalog[function].is_first(outcome.status);
         if is_first || self.feedback.has_news() || !self.features.is_empty() {
-            self.take_news(is_first);
+            self.take_news(is_first, outcome);
         }
         if outcome.suspicious {
             self.investigate_step()?;
@@ -125,9 +129,13 @@ impl Worker<'_> {
                     .extend(own.enumerate().map(|(index, write)| feature_of_write(*context, index, &write)));
             }
         });
+        if step.is_scripted() {
+            self.work += SCRIPT_WORK * (step.answers.len() + size(&step.call)) as u64;
+        }
+        self.work += CALLBACK_WORK * watcher.callbacks().len() as u64;
         if look == Look::Path {
             watcher.listen(evm, WORKING);
-            self.work += 1 + feedback.log.len() as u64 / 8 + 8 * u64::from(step.is_scripted());
+            self.work += 1 + feedback.log.len() as u64 / 8;
             if options.uses(Technique::Context) {
                 features.extend(
                     feedback.log.iter().map(|logged| feedback.feature_of_turn(*context, logged.turn)),
@@ -145,10 +153,7 @@ impl Worker<'_> {
         let is_attack = self.map.has_handovers()
             && !position.consented
             && world.is_attacker(self.runner.step().call.sender);
-        let has_loot = is_attack && {
-            let balances = world.targets.iter().map(|target| self.runner.evm.balance(target.address));
-            balances.fold(position.gain, |sum, wei| sum.saturating_add(wei.saturating_to())) > 0
-        };
+        let has_loot = is_attack && self.has_loot();
         let lacks_properties = position.strayed && !world.properties.is_empty();
         feature((self.inputs.catalog[function].family, is_attack, has_loot, lacks_properties))
     }
@@ -160,13 +165,14 @@ impl Worker<'_> {
         let size =
             gain.unsigned_abs().checked_ilog2().map_or(0, |bits| 1 + bits as i32 / 4) * gain.signum() as i32;
         let best = &mut self.inputs.catalog[function].best_gain;
+        self.inputs.payers.extend(best.is_none().then_some(function));
         if best.is_none_or(|best| size >= best) {
             *best = Some(size);
             self.features.push(feature(("gain", function, size)));
         }
     }
 
-    fn take_news(&mut self, is_first: bool) {
+    fn take_news(&mut self, is_first: bool, outcome: Outcome) {
         self.feedback.update_muting(&mut self.runner.evm, &mut self.runner.watcher);
         while let Some(wanted) = self.feedback.closer.pop() {
             let Some(guard) = self.feedback.guards.get_mut(&wanted) else { continue };
@@ -178,18 +184,23 @@ impl Worker<'_> {
                 Some(_) => guard.gap = guard.gap.saturating_mul(U256::from(2)),
             }
         }
-        let features: Vec<_> =
-            self.features.iter().copied().filter(|&it| self.feedback.add_feature(it)).collect();
         let edges = std::mem::take(&mut self.feedback.new_edges);
-        let is_unexplained = std::mem::take(&mut self.feedback.met_new_code) || is_first;
-        let reason = match (is_unexplained || !edges.is_empty(), features.is_empty()) {
-            (true, _) => Reason::Coverage,
-            (false, false) => Reason::Feature,
-            (false, true) => return,
-        };
-        self.discoveries += u64::from(reason == Reason::Coverage);
-        if !self.is_admitting {
-            self.candidates.push_back(Candidate { case: self.runner.case(), reason, edges, features });
+        let is_coverage = std::mem::take(&mut self.feedback.met_new_code) || is_first || !edges.is_empty();
+        self.discoveries += u64::from(is_coverage);
+        // Trimming keeps only the edges, so the features are new until the final replay has shown them.
+        let is_new =
+            |feature: &Feature| (!is_coverage || self.is_admitting) && self.feedback.add_feature(*feature);
+        let features: Vec<_> = self.features.iter().copied().filter(is_new).collect();
+        if !self.is_admitting && (is_coverage || !features.is_empty()) {
+            let reason = if is_coverage { Reason::Coverage } else { Reason::Feature };
+            let succeeded = outcome.status.is_success();
+            self.candidates.push_back(Candidate {
+                case: self.runner.case(),
+                reason,
+                edges,
+                features,
+                succeeded,
+            });
         }
     }
 

@@ -248,11 +248,6 @@ impl Feedback {
         self.log[start..].iter().for_each(|logged| self.turns[logged.turn.edge as usize / 2] = 0);
     }
 
-    /// The logged execution that `turn` names, whichever outcome it had.
-    pub(crate) fn find(&self, turn: Turn) -> Option<&Logged> {
-        self.log.iter().find(|logged| logged.turn == turn || logged.turn == turn.flipped())
-    }
-
     /// An outcome as seen from one `context`. A loop that compares for equality, such as over the bytes
     /// of a password, is followed turn by turn, and other loops by their order of magnitude.
     pub(crate) fn feature_of_turn(&self, context: Feature, turn: Turn) -> Feature {

@@ -35,6 +35,7 @@ mod rng;
 mod runner;
 mod statistics;
 mod tree;
+mod trim;
 mod walk;
 mod worker;
 

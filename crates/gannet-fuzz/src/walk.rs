@@ -46,12 +46,18 @@ impl Menu {
 }
 
 impl Worker<'_> {
-    /// Calls every function a few times from the root, first as an honest user who pays what it takes.
+    /// Lets honest users pay in first, so that most later states hold something to steal. Then calls every
+    /// function once as an attacker and once as an honest user.
     pub(crate) fn try_every_function(&mut self) -> Run<()> {
-        for cast in [Cast::HONEST, Cast::PAIR] {
+        if self.map.has_handovers() {
+            self.start(&self.root.clone());
+            self.make_deposits()?;
+            self.funded = self.runner.plant(&self.inputs.values.revealed);
+        }
+        for cast in [Cast::PAIR, Cast::HONEST] {
             self.inputs.cast = cast;
             for function in self.inputs.catalog.lasting.clone() {
-                self.start(&self.root.clone());
+                self.start(&self.funded.clone());
                 self.inputs.make_step(function, self.runner.step_mut(), &mut self.rng);
                 self.runner.step_mut().advance = Advance::default();
                 self.execute(function, Look::Path)?;
@@ -116,6 +122,7 @@ impl Worker<'_> {
         let from = match &seed {
             Some(seed) if self.rng.one_in(4) => &seed.before,
             Some(seed) => &seed.after,
+            None if self.rng.one_in(2) => &self.funded,
             None => &self.root,
         };
         self.start(&from.clone());

@@ -44,6 +44,8 @@ pub(crate) struct Worker<'a> {
 
     pub(crate) rng: Rng,
     pub(crate) root: Arc<Node>,
+    /// The root after some honest deposits.
+    pub(crate) funded: Arc<Node>,
     pub(crate) runner: Runner<'a>,
     /// Made when a guard first resists.
     pub(crate) recorder: Option<Recorder>,
@@ -96,6 +98,7 @@ impl<'a> Worker<'a> {
             max_depth: options.max_depth.unwrap_or(Options::DEEPEST),
             rng: Rng::new(options.seed ^ (index as u64).rotate_right(16)),
             runner: Runner::new(watcher, evm, root.clone()),
+            funded: root.clone(),
             root,
             recorder: None,
             inputs: Inputs::default(),
@@ -157,11 +160,10 @@ impl<'a> Worker<'a> {
 
     fn round(&mut self) -> Run<()> {
         let activity = self.pace.next(|activity| match activity {
-            Activity::Predict => self.goals.can_predict(),
+            Activity::Predict | Activity::Walk => true,
             Activity::Prove => self.goals.can_prove(),
             Activity::Reenter => self.corpus.has_callbacks(),
             Activity::Climb => !self.feedback.guards.is_empty(),
-            Activity::Walk => true,
         });
         let (work, discoveries) = (self.work, self.discoveries);
         self.shuns_consent = activity > Activity::Prove && self.map.has_handovers() && !self.rng.one_in(8);

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::Technique;
 use crate::corpus::Seed;
 use crate::execute::Look;
-use crate::feedback::{Feature, Turn};
+use crate::feedback::{Feature, Logged, Turn};
 use crate::map::Footprint;
 use crate::runner::Spot;
 use crate::tree::Node;
@@ -77,10 +77,6 @@ pub(crate) struct Goals {
 }
 
 impl Goals {
-    pub(crate) fn can_predict(&self) -> bool {
-        !self.to_predict.is_empty()
-    }
-
     pub(crate) fn can_prove(&self) -> bool {
         !self.to_prove.is_empty() || !self.array_writers.is_empty()
     }
@@ -97,26 +93,19 @@ impl Goals {
 pub(super) struct Window {
     pub(super) start: Spot,
     pub(super) steps: Vec<Step>,
-    /// The steps that may be changed, latest first.
+    /// The steps that may be changed, in the order in which to try them.
     pub(super) open: Vec<usize>,
 }
 
 impl Worker<'_> {
     /// Queues the untried outcomes along the path of a new seed, which is in the log.
     pub(crate) fn set_goals(&mut self, seed: &Arc<Seed>, footprint: &Footprint) {
-        for logged in &self.feedback.log {
-            let wanted = logged.turn.flipped();
-            let feature = self.feedback.feature_of_turn(self.context, wanted);
-            let is_worthwhile = self.feedback.is_worth_reaching(wanted.edge, wanted.property);
-            let is_known = self.feedback.has_feature(feature) || !self.uses(Technique::Context);
-            let (worth, key, most) = match (self.feedback.is_seen(wanted.edge), is_worthwhile) {
-                (false, true) => (Worth::NewEdge, wanted.edge.into(), ATTEMPTS),
-                (false, false) => (Worth::DeadEnd, wanted.edge.into(), 1),
-                (true, true) if !is_known => (Worth::NewContext, feature, ATTEMPTS),
-                (true, _) => continue,
-            };
+        for index in 0..self.feedback.log.len() {
+            let wanted = self.feedback.log[index].turn.flipped();
+            let Some((worth, key, feature)) = self.appraise(wanted) else { continue };
+            let most = if worth == Worth::DeadEnd { 1 } else { ATTEMPTS };
             let may_attempt = self.goals.may_attempt(key, most);
-            if may_attempt || worth == Worth::NewEdge && !is_known && self.goals.may_attempt(feature, 1) {
+            if may_attempt || worth == Worth::NewEdge && self.goals.may_attempt(feature, 1) {
                 let is_first = may_attempt && self.goals.attempts[&key] == 1;
                 let worth = if is_first { worth } else { worth.max(Worth::Retry) };
                 let (before, step) = (seed.before.clone(), seed.step.clone());
@@ -129,6 +118,23 @@ impl Worker<'_> {
             && self.goals.may_attempt(key, ATTEMPTS)
         {
             self.goals.array_writers.push(seed.clone());
+        }
+    }
+
+    /// What it would be worth to bring about `wanted` in the context of the last step, the key under which
+    /// attempts at that are counted, and its feature.
+    fn appraise(&self, wanted: Turn) -> Option<(Worth, Feature, Feature)> {
+        let feature = self.feedback.feature_of_turn(self.context, wanted);
+        let is_known = self.feedback.has_feature(feature) || !self.uses(Technique::Context);
+        let is_open = self.feedback.guards.contains_key(&wanted.edge);
+        match (
+            self.feedback.is_seen(wanted.edge),
+            self.feedback.is_worth_reaching(wanted.edge, wanted.property),
+        ) {
+            (false, true) if is_open => Some((Worth::NewEdge, wanted.edge.into(), feature)),
+            (false, false) => Some((Worth::DeadEnd, wanted.edge.into(), feature)),
+            (true, true) if !is_known => Some((Worth::NewContext, feature, feature)),
+            _ => None,
         }
     }
 
@@ -161,19 +167,77 @@ impl Worker<'_> {
         self.start(from);
         steps.drain(..first).for_each(|step| self.runner.rerun(&step));
         self.work += first as u64;
-        let open = [steps.len()].into_iter().chain(earlier.iter().map(|index| index - first)).collect();
+        let open = earlier.iter().map(|index| index - first).chain([steps.len()]).collect();
         steps.push(goal.step.clone());
         Some(Window { start: self.runner.spot(), steps, open })
     }
 
-    /// Runs the window, and leaves the path of its last step in the log.
-    pub(super) fn probe(&mut self, window: &Window) -> Run<()> {
+    /// Goes to the state before the goal's step, and puts a call in front of it that writes what it reads.
+    pub(super) fn open_with_writer(&mut self, goal: &Goal) -> Option<Window> {
+        let mut writers = Vec::new();
+        self.map.flow.writers(
+            self.inputs.catalog.function_of(&goal.step.call),
+            goal.wanted.property,
+            &mut writers,
+        );
+        let writer = *self.rng.pick(&writers).filter(|_| self.campaign.options.uses(Technique::Dataflow))?;
+        let mut step = self.rng.pick(&self.inputs.catalog[writer].examples)?.clone();
+        if self.rng.one_in(2) {
+            step.call.sender = goal.step.call.sender;
+        }
+        self.start(&goal.before);
+        Some(Window { start: self.runner.spot(), steps: vec![step, goal.step.clone()], open: vec![0, 1] })
+    }
+
+    /// Runs the window, and returns the path of each step that may be changed.
+    pub(super) fn probe(&mut self, window: &Window, paths: &mut Vec<(usize, Logged)>) -> Run<()> {
         self.runner.rewind(&window.start);
+        paths.clear();
         for (index, step) in window.steps.iter().enumerate() {
             self.runner.step_mut().clone_from(step);
-            let look = if index + 1 == window.steps.len() { Look::Path } else { Look::Glance };
-            self.execute(self.inputs.catalog.function_of(&step.call), look)?;
+            let is_open = window.open.contains(&index);
+            self.execute(
+                self.inputs.catalog.function_of(&step.call),
+                if is_open { Look::Path } else { Look::Glance },
+            )?;
+            // Properties come and go with the changes of state, so they would put two paths out of step.
+            let counts = |logged: &&Logged| {
+                is_open && (logged.turn.property.is_none() || index + 1 == window.steps.len())
+            };
+            paths.extend(self.feedback.log.iter().filter(counts).map(|&logged| (index, logged)));
         }
         Ok(())
+    }
+
+    /// With no goal waiting, runs one seed's step in another seed's state, and takes a goal from there.
+    pub(super) fn find_goal(&mut self) -> Run<Option<Goal>> {
+        let (Some(seed), Some(other)) = (self.corpus.any(&mut self.rng), self.corpus.any(&mut self.rng))
+        else {
+            return Ok(None);
+        };
+        let before = if self.rng.one_in(4) { seed.before.clone() } else { other.after.clone() };
+        self.start(&before);
+        self.runner.step_mut().clone_from(&seed.step);
+        self.execute(seed.function, Look::Path)?;
+        let wanted = self.feedback.log.iter().map(|logged| logged.turn.flipped());
+        let open = wanted.filter_map(|wanted| {
+            let (worth, key, feature) =
+                self.appraise(wanted).filter(|(worth, ..)| *worth != Worth::DeadEnd)?;
+            Some((self.goals.attempts.get(&key).copied().unwrap_or(0), key, wanted, feature, worth))
+        });
+        let Some((attempts, key, wanted, feature, worth)) = open.min_by_key(|goal| goal.0) else {
+            return Ok(None);
+        };
+        // The more often an outcome has resisted, the less often it is tried.
+        let is_due = self.rng.one_in(1 + usize::from(attempts) / 4);
+        self.goals.may_attempt(key, 0);
+        Ok(is_due.then(|| Goal {
+            before,
+            step: seed.step.clone(),
+            wanted,
+            feature,
+            worth: worth.max(Worth::Retry),
+            effort: 1,
+        }))
     }
 }

@@ -43,11 +43,13 @@ impl Worker<'_> {
         if let Flip::Impossible { in_any_state, on_any_path } = answer {
             self.note_impossible(goal.wanted.edge, in_any_state && on_any_path);
         }
-        if !is_settled
-            && !self.is_met(goal)
-            && let Some(window) = self.open_history(goal)
-        {
-            self.ask(goal, window)?;
+        for open in [Self::open_history, Self::open_with_writer] {
+            if !is_settled
+                && !self.is_met(goal)
+                && let Some(window) = open(self, goal)
+            {
+                self.ask(goal, window)?;
+            }
         }
         Ok(())
     }
@@ -122,7 +124,7 @@ impl Worker<'_> {
         for (index, field, value) in changes {
             self.inputs.set(&mut window.steps[index], field, value, &mut self.rng);
         }
-        self.probe(&window)
+        self.probe(&window, &mut Vec::new())
     }
 }
 

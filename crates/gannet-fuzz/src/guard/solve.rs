@@ -11,7 +11,7 @@ use super::copy::copies;
 use super::goal::{Goal, Window, Worth};
 use super::predict::{Operands, Sample, predictions};
 use crate::Technique;
-use crate::feedback::Turn;
+use crate::feedback::{Logged, Turn};
 use crate::input::{Field, Kind, Part, low_bits};
 use crate::worker::{Run, Worker};
 
@@ -25,6 +25,9 @@ const REFINEMENTS: usize = 4;
 /// A field of one of the window's steps.
 type Input = (usize, Field);
 
+/// A turn within one of the window's steps.
+type Outcome = (usize, Turn);
+
 /// What a run showed of the guard.
 enum Reading {
     Flipped,
@@ -35,11 +38,11 @@ enum Reading {
 
 /// A guard as it ran before any change.
 struct Baseline {
-    wanted: Turn,
+    wanted: Outcome,
     test: Test,
     operands: Operands,
     /// The outcomes before it.
-    path: Vec<Turn>,
+    path: Vec<Outcome>,
     /// How many levels of broken guards may be repaired.
     repairs: u8,
 }
@@ -47,6 +50,8 @@ struct Baseline {
 struct Solver<'s, 'w> {
     worker: &'s mut Worker<'w>,
     window: Window,
+    /// The last run.
+    log: Vec<(usize, Logged)>,
     /// Inputs that hold another guard in place.
     locked: Vec<Input>,
     probes_left: u32,
@@ -59,10 +64,11 @@ struct Solver<'s, 'w> {
 
 impl Worker<'_> {
     pub(crate) fn predict_next(&mut self) -> Run<()> {
-        match self.goals.to_predict.pop() {
-            Some(goal) => self.pursue(goal),
-            None => Ok(()),
-        }
+        let goal = match self.goals.to_predict.pop() {
+            None => self.find_goal()?,
+            waiting => waiting,
+        };
+        goal.map_or(Ok(()), |goal| self.pursue(goal))
     }
 
     /// Tries the cheap methods on a goal, and leaves it to the SAT solver if they fail.
@@ -84,16 +90,17 @@ impl Worker<'_> {
     /// Returns `None` on success, and otherwise whether any input seemed to matter.
     fn predict(&mut self, goal: &Goal) -> Run<Option<bool>> {
         let mut window = self.open_step(&goal.before, &goal.step);
-        self.probe(&window)?;
+        self.probe(&window, &mut Vec::new())?;
         self.spell_out_answers(&mut window.steps[0]);
-        let Some(own) = self.attempt(goal, window)? else { return Ok(None) };
-        match self.open_history(goal).filter(|_| goal.worth != Worth::DeadEnd) {
-            Some(mut window) => {
-                window.open.rotate_left(1);
-                Ok(self.attempt(goal, window)?.map(|earlier| own || earlier))
-            }
-            None => Ok(Some(own)),
+        let Some(mut is_sensitive) = self.attempt(goal, window)? else { return Ok(None) };
+        for open in
+            [Self::open_history, Self::open_with_writer].into_iter().filter(|_| goal.worth != Worth::DeadEnd)
+        {
+            let Some(window) = open(self, goal) else { continue };
+            let Some(has_moved) = self.attempt(goal, window)? else { return Ok(None) };
+            is_sensitive |= has_moved;
         }
+        Ok(Some(is_sensitive))
     }
 
     /// Writes down the default answers to the callbacks of the step that just ran, so they can be changed.
@@ -111,6 +118,7 @@ impl Worker<'_> {
         let mut solver = Solver {
             worker: self,
             window,
+            log: Vec::new(),
             locked: Vec::new(),
             probes_left: 0,
             // The sender is part of a context.
@@ -121,8 +129,8 @@ impl Worker<'_> {
         let deepest = if goal.worth == Worth::DeadEnd { 0 } else { 1 + u8::from(goal.effort > 1) };
         for repairs in 0..=deepest {
             solver.probes_left = PROBES * goal.effort.min(8) / if repairs > 0 { 2 } else { 1 };
-            solver.worker.probe(&solver.window)?;
-            if solver.flip(goal.wanted, repairs)? {
+            solver.worker.probe(&solver.window, &mut solver.log)?;
+            if solver.flip((solver.window.steps.len() - 1, goal.wanted), repairs)? {
                 return Ok(None);
             }
             if !solver.has_missed {
@@ -136,17 +144,17 @@ impl Worker<'_> {
 impl Solver<'_, '_> {
     /// Changes the window until `wanted` happens. The log must be that of the window as it is, and on
     /// success it still is.
-    fn flip(&mut self, wanted: Turn, repairs: u8) -> Run<bool> {
+    fn flip(&mut self, wanted: Outcome, repairs: u8) -> Run<bool> {
         let operands = match self.read(wanted) {
             Reading::Flipped => return Ok(true),
             Reading::Missed => return Ok(false),
             Reading::Held(operands) => operands,
         };
-        let turns = self.worker.feedback.log.iter().map(|logged| logged.turn);
-        let path = turns.take_while(|&turn| turn != wanted.flipped()).collect();
+        let outcomes = self.log.iter().map(|(step, logged)| (*step, logged.turn));
+        let path = outcomes.take_while(|&outcome| outcome != (wanted.0, wanted.1.flipped())).collect();
         let baseline =
-            Baseline { wanted, test: self.worker.feedback.test(wanted.edge), operands, path, repairs };
-        let inputs = self.inputs();
+            Baseline { wanted, test: self.worker.feedback.test(wanted.1.edge), operands, path, repairs };
+        let inputs = self.inputs(wanted.0);
         for &(input, current) in
             inputs.iter().filter(|_| self.worker.uses(Technique::Copy)).collect::<Vec<_>>()
         {
@@ -166,11 +174,11 @@ impl Solver<'_, '_> {
         Ok(false)
     }
 
-    /// The inputs that may be changed, and their values.
-    fn inputs(&mut self) -> Vec<(Input, U256)> {
+    /// The inputs that may be changed for a guard in step `holder`, and their values.
+    fn inputs(&mut self, holder: usize) -> Vec<(Input, U256)> {
         let (mut inputs, mut fields) = (Vec::new(), Vec::new());
         let last = self.window.steps.len() - 1;
-        for &index in &self.window.open {
+        for &index in self.window.open.iter().filter(|&&index| index <= holder) {
             let step = &mut self.window.steps[index];
             self.worker.inputs.list_fields(step, &mut fields);
             // With more fields than runs, each attempt should get to other ones.
@@ -189,11 +197,23 @@ impl Solver<'_, '_> {
         inputs
     }
 
-    fn read(&self, wanted: Turn) -> Reading {
-        match self.worker.feedback.find(wanted) {
+    fn read(&self, (step, wanted): Outcome) -> Reading {
+        let mut path = self.log.iter().filter(|(index, _)| *index == step).map(|(_, logged)| logged);
+        match path.find(|logged| logged.turn == wanted || logged.turn == wanted.flipped()) {
             Some(logged) if logged.turn == wanted => Reading::Flipped,
             Some(logged) => Reading::Held(logged.operands),
             None => Reading::Missed,
+        }
+    }
+
+    /// The first guard that the last run broke, if that may be why the baseline's guard did not flip.
+    fn broken(&self, baseline: &Baseline) -> Option<Outcome> {
+        let mut pairs = baseline.path.iter().zip(&self.log);
+        let (&broken, _) = pairs.find(|(before, (step, now))| **before != (*step, now.turn))?;
+        match self.read(baseline.wanted) {
+            Reading::Flipped => None,
+            Reading::Held(_) => Some(broken).filter(|broken| broken.0 < baseline.wanted.0),
+            Reading::Missed => Some(broken),
         }
     }
 
@@ -202,22 +222,18 @@ impl Solver<'_, '_> {
         if self.probes_left == 0 {
             return Ok(Reading::Missed);
         }
-        self.probes_left -= 1;
-        let (saved, locked) = (self.window.steps.clone(), self.locked.len());
+        let (saved, locked, work) = (self.window.steps.clone(), self.locked.len(), self.worker.work);
         self.worker.inputs.set(&mut self.window.steps[input.0], input.1, value, &mut self.worker.rng);
         self.locked.push(input);
-        self.worker.probe(&self.window)?;
+        self.worker.probe(&self.window, &mut self.log)?;
+        // A slow run counts as several.
+        self.probes_left = self.probes_left.saturating_sub(1 + ((self.worker.work - work) / 256) as u32);
         for _ in 0..REPAIRS {
-            let Reading::Missed = self.read(baseline.wanted) else { break };
+            let Some(broken) = self.broken(baseline) else { break };
             self.has_missed = true;
-            let mut pairs = baseline.path.iter().zip(&self.worker.feedback.log);
-            let broken = pairs.find(|(before, now)| **before != now.turn).map(|(before, _)| *before);
-            match broken.filter(|_| baseline.repairs > 0) {
-                Some(broken) if self.flip(broken, baseline.repairs - 1)? => {}
-                _ => {
-                    self.worker.feedback.log.clear();
-                    break;
-                }
+            if baseline.repairs == 0 || !self.flip(broken, baseline.repairs - 1)? {
+                self.log.clear();
+                break;
             }
         }
         let reading = self.read(baseline.wanted);

@@ -7,6 +7,7 @@ use gannet_evm::Status;
 use gannet_judge::{Call, Callback, Entry, Function, Step, Target, World};
 use rustc_hash::FxHashMap;
 
+use super::field::size;
 use super::format::{Format, least_words};
 use super::values::Values;
 use super::word::Word;
@@ -100,9 +101,9 @@ impl Callable {
     }
 
     /// Returns whether an attacker could do anything in one of the callbacks.
-    pub(crate) fn note_callbacks(&mut self, callbacks: &[Callback]) -> bool {
+    pub(crate) fn note_callbacks(&mut self, call: &Call, callbacks: &[Callback]) -> bool {
         let useful: Vec<_> = callbacks.iter().filter(|callback| !callback.stipend).take(8).copied().collect();
-        if useful.len() > self.callbacks.len() {
+        if useful.len() > self.callbacks.len() && (self.callbacks.is_empty() || size(call) == 1) {
             self.callbacks.clone_from(&useful);
         }
         !useful.is_empty()

@@ -30,13 +30,15 @@ pub(crate) struct Field {
     pub(crate) word: Word,
 }
 
+/// The number of calls in a tree.
+pub(crate) fn size(call: &Call) -> usize {
+    let mut size = 0;
+    call.visit(&mut |_| size += 1);
+    size
+}
+
 /// The `nth` call of a tree, or its root if there are not so many.
-pub(super) fn nth_call(root: &mut Call, mut nth: usize) -> &mut Call {
-    fn size(call: &Call) -> usize {
-        let mut size = 0;
-        call.visit(&mut |_| size += 1);
-        size
-    }
+pub(crate) fn nth_call(root: &mut Call, mut nth: usize) -> &mut Call {
     if nth == 0 || nth >= size(root) {
         return root;
     }

@@ -46,8 +46,8 @@ const DEPLOYER: Address = actor(Role::Deployer, 0);
 
 impl Cast {
     /// Those who can call from within a callback.
-    pub(crate) const CONTRACTS: Self =
-        Self(&[ATTACKER, ATTACKER, ATTACKER, HELPER, HELPER, HELPER, THIRD, FOURTH]);
+    pub(crate) const CONTRACTS: Self = Self(&[ATTACKER, HELPER, HELPER, THIRD, FOURTH]);
+    pub(crate) const USERS: Self = Self(&[USER]);
     pub(crate) const HONEST: Self = Self(&[USER, USER, SECOND_USER, DEPLOYER]);
     pub(crate) const PAIR: Self = Self(&[ATTACKER, HELPER]);
     const EVERYONE: Self =
@@ -62,6 +62,10 @@ impl Cast {
         Self::HONEST,
         Self::EVERYONE,
     ];
+
+    pub(crate) fn members(self) -> &'static [Address] {
+        self.0
+    }
 
     pub(crate) fn any(rng: &mut Rng) -> Self {
         Self::ALL[rng.below(Self::ALL.len())]
@@ -88,6 +92,8 @@ pub(crate) struct Inputs {
     pub(crate) block_use: BlockUse,
     /// Whether there is ether or control to take, which honest senders should not hand to attackers.
     pub(crate) guards_ether: bool,
+    /// The functions that have paid attackers.
+    pub(crate) payers: Vec<FunctionId>,
     /// The actor last named in an argument, who may have been given something to use.
     named: Option<Address>,
     /// Scratch space.
@@ -120,7 +126,9 @@ impl Inputs {
     #[inline]
     pub(crate) fn make_step(&mut self, function: FunctionId, step: &mut Step, rng: &mut Rng) {
         let lot = rng.next();
-        match rng.pick(&self.catalog[function].examples).filter(|_| lot & 3 == 0) {
+        let example = if lot & 3 == 0 { rng.pick(&self.catalog[function].examples) } else { None };
+        // Nested calls take many times as long as the call itself.
+        match example.filter(|example| example.call.replies.is_empty() || lot & 0x30 == 0) {
             Some(example) => {
                 step.clone_from(example);
                 if lot & 4 == 0 {

@@ -5,13 +5,15 @@ mod field;
 mod format;
 mod generate;
 mod mutate;
+mod script;
 #[cfg(test)]
 mod tests;
 mod values;
 mod word;
 
 pub(crate) use catalog::{FunctionId, check_sizes};
-pub(crate) use field::{Field, Part};
+pub(crate) use field::{Field, Part, nth_call, size};
 pub(crate) use generate::{Cast, Inputs};
-pub(crate) use values::{Recent, looks_like_address};
+pub(crate) use script::named_attackers;
+pub(crate) use values::{ETHER, Recent, looks_like_address};
 pub(crate) use word::{Kind, low_bits, read};

@@ -10,7 +10,7 @@ use crate::rng::Rng;
 const MAX_CONSTANTS: usize = 8192;
 /// Few addresses make few mapping keys, so that calls meet each other's data and hashes are remembered.
 const MAX_ADDRESSES: usize = 48;
-const ETHER: u128 = 1_000_000_000_000_000_000;
+pub(crate) const ETHER: u128 = 1_000_000_000_000_000_000;
 
 /// The last few words of some origin.
 #[derive(Clone, Default)]
