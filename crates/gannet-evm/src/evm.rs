@@ -119,6 +119,26 @@ impl Evm {
         self.host.feedback.channel(channel)[edge as usize] = u8::from(muted);
     }
 
+    /// Remembers what the last transaction read, under the number `reader`. Call it right after undoing
+    /// that transaction.
+    #[inline]
+    pub fn note_reads(&mut self, reader: usize) {
+        self.host.note_reads(reader_bit(reader));
+    }
+
+    /// Whether the transaction last noted for `reader` would do just the same again, because nothing that
+    /// it read has changed. It may be false without need, and always is for readers from 64 on.
+    #[inline]
+    pub fn would_repeat(&self, reader: usize) -> bool {
+        self.host.state.fresh_readers & reader_bit(reader) != 0
+    }
+
+    /// The channel that [`Evm::listen`] chose.
+    #[inline]
+    pub fn channel(&self) -> Channel {
+        self.host.channel
+    }
+
     /// Equal checkpoints before and after a transaction mean that it changed nothing.
     #[inline]
     pub fn checkpoint(&self) -> Checkpoint {
@@ -171,6 +191,11 @@ impl Evm {
         let field = field(&mut self.host, account);
         self.host.state.set(field);
     }
+}
+
+#[inline]
+fn reader_bit(reader: usize) -> u64 {
+    if reader < 64 { 1 << reader } else { 0 }
 }
 
 impl Machine for Evm {

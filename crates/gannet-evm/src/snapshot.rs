@@ -100,6 +100,8 @@ impl Lineage {
     }
 
     pub(crate) fn restore(&mut self, state: &mut State, codes: &mut Codes, snapshot: &Snapshot) {
+        // Always, so that what gets skipped does not depend on when the tables are cleared.
+        state.forget_readers();
         let drops_code = codes.bytes() > 2 * self.live_code_bytes + SPARE_CODE_BYTES;
         let starts_over = drops_code || state.entries() > 4 * self.live_entries + SPARE_ENTRIES;
         if drops_code {

@@ -52,6 +52,8 @@ pub(crate) struct Slot {
     pub owner: AccountId,
     pub warm_in: u64,
     pub written_in: u64,
+    /// The readers that have depended on this slot, a bit each.
+    readers: u64,
     /// The value at the start of transaction `written_in`.
     pub original: U256,
 }
@@ -85,6 +87,9 @@ pub(crate) struct State {
     slots: Table<Slot>,
     /// The old value of every change since the state was empty.
     pub journal: Vec<Field>,
+    /// The readers whose inputs have not changed since they ran, a bit each.
+    pub fresh_readers: u64,
+    slots_with_readers: Vec<SlotId>,
     precompiles: &'static Precompiles,
     watched: FxHashSet<U256>,
 }
@@ -113,6 +118,8 @@ impl State {
             accounts: Table::new(),
             slots: Table::new(),
             journal: Vec::new(),
+            fresh_readers: 0,
+            slots_with_readers: Vec::new(),
             precompiles,
             watched: FxHashSet::default(),
         }
@@ -127,6 +134,21 @@ impl State {
         self.accounts.clear();
         self.slots.clear();
         self.journal.clear();
+    }
+
+    #[inline]
+    pub(crate) fn add_readers(&mut self, id: SlotId, readers: u64) {
+        if self[id].readers == 0 {
+            self.slots_with_readers.push(id);
+        }
+        self[id].readers |= readers;
+    }
+
+    pub(crate) fn forget_readers(&mut self) {
+        self.fresh_readers = 0;
+        while let Some(id) = self.slots_with_readers.pop() {
+            self[id].readers = 0;
+        }
     }
 
     pub(crate) fn watch(&mut self, address: U256) {
@@ -185,6 +207,7 @@ impl State {
             owner: AccountId(owner),
             warm_in: 0,
             written_in: 0,
+            readers: 0,
             original: U256::ZERO,
         }))
     }
@@ -207,6 +230,8 @@ impl State {
     #[inline(always)]
     fn replace(&mut self, field: Field) -> Field {
         use std::mem::replace;
+        // Slots change all the time and accounts seldom, so only slots know their readers.
+        self.fresh_readers &= if let Field::Slot(id, _) = field { !self[id].readers } else { 0 };
         match field {
             Field::Slot(id, value) => {
                 let old = read_by_limb(&self[id].value);

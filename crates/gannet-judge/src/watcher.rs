@@ -92,11 +92,17 @@ impl<'w> Watcher<'w> {
             let checkpoint = evm.checkpoint();
             for at in (0..self.open_properties.len()).rev() {
                 let index = self.open_properties[at];
+                // It held before and nothing that it read has changed. A full log wants its path all the same.
+                if evm.would_repeat(index) && evm.channel() != Channel::ALL {
+                    continue;
+                }
                 let status = evm.execute(&self.world.property_transaction(index));
                 observe(evm, Phase::Property(index));
                 let holds = property::holds(status, evm.output());
                 evm.rollback(checkpoint);
-                if !holds {
+                if holds {
+                    evm.note_reads(index);
+                } else {
                     self.see_broken(at, &mut outcome);
                 }
             }

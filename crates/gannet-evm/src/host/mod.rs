@@ -84,6 +84,8 @@ pub(crate) struct Host {
     calldata: Vec<u8>,
     blob_hashes: Vec<B256>,
     scoped: Vec<Scoped>,
+    /// The last transaction in which a frame failed, and so took its part of `scoped` with it.
+    failed_in: u64,
     destroyed: Vec<AccountId>,
     transient_writes: Vec<(SlotId, U256)>,
 }
@@ -123,6 +125,7 @@ impl Host {
             calldata: Vec::new(),
             blob_hashes: Vec::new(),
             scoped: Vec::new(),
+            failed_in: 0,
             destroyed: Vec::new(),
             transient_writes: Vec::new(),
         };
@@ -138,6 +141,7 @@ impl Host {
     #[inline]
     pub(crate) fn set_block(&mut self, block: &Block) {
         self.block = *block;
+        self.state.fresh_readers = 0;
         *self.word_mut(NUMBER) = U256::from(block.number);
         *self.word_mut(TIMESTAMP) = U256::from(block.timestamp);
         *self.word_mut(GASLIMIT) = U256::from(block.gas_limit);
@@ -270,10 +274,24 @@ impl Host {
         }
     }
 
+    /// Makes `readers` depend on the slots that the last transaction touched, if those are all known.
+    #[inline]
+    pub(crate) fn note_reads(&mut self, readers: u64) {
+        if readers != 0 && self.failed_in != self.transaction {
+            for fact in &self.scoped {
+                if let Scoped::WarmSlot(slot) = *fact {
+                    self.state.add_readers(slot, readers);
+                }
+            }
+            self.state.fresh_readers |= readers;
+        }
+    }
+
     /// Takes back what a failed frame did.
     fn undo(&mut self, mark: Mark, status: Status) {
         self.state.undo(mark.journal);
         self.refund = mark.refund;
+        self.failed_in = self.transaction;
         for fact in self.scoped.drain(mark.scoped..).rev() {
             match fact {
                 Scoped::WarmSlot(slot) => self.state[slot].warm_in = 0,

@@ -10,6 +10,7 @@ mod compare;
 mod compiled;
 mod generate;
 mod limits;
+mod readers;
 mod shrink;
 mod snapshots;
 mod trace;
@@ -49,4 +50,12 @@ fn compiled_contracts_agree() {
 #[test]
 fn snapshots_and_checkpoints_agree_with_copies_of_the_state() {
     Campaign { cases: 30, percent_of_time: 5 }.seeds().for_each(snapshots::check);
+}
+
+#[test]
+fn transactions_whose_reads_are_unchanged_repeat() {
+    let contracts = compiled::contracts();
+    let check = |(contract, seed)| readers::check(&compiled::case(contract, seed), seed);
+    let promises: usize = contracts.iter().zip(0..).map(check).sum();
+    assert!(promises > 0, "no transaction could ever be skipped");
 }
