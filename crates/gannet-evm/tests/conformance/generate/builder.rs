@@ -307,6 +307,7 @@ impl<'a> Builder<'a> {
     }
 }
 
+/// Kept apart from the table in the compiler, which is under test.
 fn introduced_in(opcode: u8) -> SpecId {
     match opcode {
         REVERT | RETURNDATASIZE | RETURNDATACOPY | STATICCALL => SpecId::BYZANTIUM,
