@@ -40,7 +40,7 @@ const WORLDS: [Case; 7] = [
     ("Transactions", "assertion", &[], "an assertion failed in transactions"),
     ("Priced", "assertion", &[], "an assertion failed in priced"),
     ("Caught", "assertion", &[], "an assertion failed in caught"),
-    ("Unchecked", "unchecked-overflow", &[], "unchecked stored a number that wrapped"),
+    ("Counter", "unchecked-overflow", &[], "counter stored a number that wrapped"),
     ("Hostile", "assertion", &[], "hostile logged the failure"),
 ];
 
