@@ -47,6 +47,10 @@ impl Codec {
         }
     }
 
+    pub(crate) fn knows(&self, signature: &str) -> bool {
+        Signature::parse(signature).is_ok_and(|signature| self.signatures.contains_key(&signature.selector))
+    }
+
     /// `None` if no known function has its selector.
     pub(crate) fn split<'a>(&'a self, calldata: &'a [u8]) -> Option<Calldata<'a>> {
         let (selector, body) = calldata.split_first_chunk::<4>()?;

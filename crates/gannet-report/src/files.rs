@@ -31,6 +31,7 @@ pub(crate) fn claim(
     is_replaceable: impl Fn(&Path) -> bool,
 ) -> PathBuf {
     let stems = [stem.to_owned()].into_iter().chain((2u64..).map(|number| format!("{stem}-{number}")));
+    let folder = folder.strip_prefix(".").unwrap_or(folder);
     let mut paths = stems.map(|stem| folder.join(format!("{stem}.{extension}")));
     paths
         .find(|path| path.symlink_metadata().is_err() || is_replaceable(path))

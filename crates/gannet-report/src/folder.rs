@@ -132,6 +132,11 @@ impl<'a> Folder<'a> {
         Ok(stored)
     }
 
+    /// Whether `saved` was made with the settings of this run.
+    pub fn has_same_settings(&self, saved: &Saved) -> bool {
+        saved.record.origin.as_ref().is_some_and(|origin| origin.settings == self.origin.settings)
+    }
+
     fn is_foreign(&self, saved: &Saved) -> bool {
         let origin = saved.record.origin.as_ref();
         origin.is_some_and(|origin| !origin.is_same_contract(&self.origin, saved.folder()))

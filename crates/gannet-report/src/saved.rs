@@ -1,5 +1,6 @@
 //! The file that holds a sequence: a corpus entry, a finding, a note or a hand-written seed.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -99,6 +100,18 @@ impl Saved {
     /// Its steps in `world`.
     pub fn steps(&self, world: &World) -> Result<Vec<Step>> {
         self.steps_with(&Codec::new(world))
+    }
+
+    /// The functions that it calls and that no contract of `world` declares, which may be misspelt.
+    pub fn unknown_functions(&self, world: &World) -> Vec<&str> {
+        let codec = Codec::new(world);
+        let mut pending: Vec<_> = self.record.steps.iter().collect();
+        let mut unknown = BTreeSet::new();
+        while let Some(written) = pending.pop() {
+            unknown.extend(written.call.as_deref().filter(|text| !codec.knows(text)));
+            pending.extend(written.replies.iter().flat_map(|reply| &reply.calls));
+        }
+        unknown.into_iter().collect()
     }
 
     pub(crate) fn steps_with(&self, codec: &Codec) -> Result<Vec<Step>> {

@@ -37,6 +37,15 @@ fn is_active(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
 }
 
+/// Text of a length that people read. A contract can make megabytes of it.
+pub(crate) fn abridged(text: &str) -> Cow<'_, str> {
+    const LONGEST: usize = 2000;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}… {} more", &text[..end], text[end..].chars().count()).into(),
+        None => text.into(),
+    }
+}
+
 /// An exact amount: in ether where that is the shorter way to say it, otherwise in wei.
 pub(crate) fn amount(wei: U256) -> String {
     let ether = format_ether(wei);

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::codec::Codec;
 use crate::names::Names;
-use crate::text::{BAD, FAINT, GOOD, NAME, amount, count, inert, paint};
+use crate::text::{BAD, FAINT, GOOD, NAME, abridged, amount, count, inert, paint};
 use crate::tree::{Node, call_line};
 use crate::value::describe;
 
@@ -73,10 +73,10 @@ fn item(item: &Item, this: Address, names: &Names) -> Node {
     match item {
         Item::Call(trace) => call(trace, Some(this), names),
         Item::Log { event: Some(event), .. } => {
-            format!("emit {}({})", paint(NAME, &event.name), values(event, names)).into()
+            format!("emit {}({})", paint(NAME, &event.name), abridged(&values(event, names))).into()
         }
         Item::Log { topics, data, .. } => {
-            format!("emit topics [{}], data {data}", topics.iter().join(", ")).into()
+            format!("emit topics [{}], data {}", topics.iter().join(", "), abridged(&data.to_string())).into()
         }
         Item::Selfdestruct { beneficiary } => {
             format!("{}({})", paint(BAD, "selfdestruct"), names.of(*beneficiary)).into()
@@ -92,6 +92,7 @@ fn ending(trace: &Trace, names: &Names) -> Option<String> {
         None if trace.output.is_empty() => String::new(),
         None => trace.output.to_string(),
     };
+    let result = abridged(&result).into_owned();
     let failure = match trace.status {
         Status::Success => return (!result.is_empty()).then(|| format!("← {result}")),
         Status::Revert => "revert",

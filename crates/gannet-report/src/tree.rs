@@ -4,7 +4,7 @@ use alloy_primitives::{Bytes, U256};
 use anstyle::Style;
 use itertools::Itertools;
 
-use crate::text::{FAINT, NAME, STRONG, count, paint};
+use crate::text::{FAINT, NAME, STRONG, abridged, count, paint};
 use crate::value::{display, number, plain};
 use crate::written::{Signature, Wait, WrittenAnswer, WrittenCall, WrittenReply};
 
@@ -68,7 +68,7 @@ pub(crate) fn call_line(
 ) -> String {
     let value = value.map(|value| format!("{{value: {value}}}")).unwrap_or_default();
     let dot = if to.is_empty() { "" } else { "." };
-    format!("{from}{to}{dot}{function}{value}({arguments})")
+    format!("{from}{to}{dot}{function}{value}({})", abridged(arguments))
 }
 
 fn call(written: &WrittenCall) -> Node {
@@ -126,7 +126,7 @@ fn outcome(reverts: bool, data: &Bytes) -> String {
         32 if U256::from_be_slice(data).bit_len() < 128 => {
             format!("{verb} {}", number(U256::from_be_slice(data)))
         }
-        _ => format!("{verb} {data}"),
+        _ => format!("{verb} {}", abridged(&data.to_string())),
     }
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: UNLICENSED
 pragma solidity >={{oldest_compiler}};
-
+{{import}}
 {{heading}}
 //
 // This test fails while the bug is there and passes once it is fixed. Copy it into the test folder

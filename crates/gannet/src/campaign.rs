@@ -90,7 +90,7 @@ fn hand_written(world: &World, paths: &[PathBuf]) -> Result<Vec<Vec<Step>>> {
             return Err(Failure::Input(format!("{} holds no .json sequence", path.display())));
         }
         for file in files {
-            sequences.push(Saved::read(&file)?.steps(world)?);
+            sequences.push(worlds::steps(&Saved::read(&file)?, world)?);
         }
     }
     Ok(sequences)
@@ -159,13 +159,13 @@ impl Campaign<'_> {
     }
 
     fn recheck(&mut self, saved: &Saved, steps: &[Step]) -> Result<()> {
-        let Some(verdict) = saved.verdict() else { return Ok(()) };
-        match self.world.recheck(verdict, steps)? {
-            Some(finding) => self.report(&finding, 0.0, Some(saved))?,
-            None => {
-                console::say(format_args!("No longer occurs: {} ({})", verdict.title, saved.path.display()))
-            }
+        let Some(verdict) = saved.verdict().filter(|_| !self.stop.load(Ordering::Relaxed)) else { return Ok(()) };
+        if let Some(finding) = self.world.recheck(verdict, steps)? {
+            return self.report(&finding, 0.0, Some(saved));
         }
+        let is_comparable = self.folder.has_same_settings(saved);
+        let state = if is_comparable { "No longer occurs" } else { "Does not occur with this run's settings" };
+        console::say(format_args!("{state}: {} ({})", verdict.title, saved.path.display()));
         Ok(())
     }
 

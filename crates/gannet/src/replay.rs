@@ -72,12 +72,15 @@ impl Player<'_> {
         };
         let (_, world) = self.last.insert((recipe, world));
 
-        let steps = saved.steps(world)?;
+        let steps = worlds::steps(&saved, world)?;
         console::print(&Printer::new(world).replay(&steps, &world.replay(&steps)?))?;
         let findings = match saved.verdict() {
             Some(verdict) => Vec::from_iter(world.recheck(verdict, &steps)?),
             None => world.findings(&steps)?,
         };
+        if saved.verdict().is_none() && !findings.is_empty() {
+            console::print("\nOnce minimised, it shows:\n")?;
+        }
         for finding in &findings {
             console::print(&format!("\n{}", terminal::verdict(&finding.verdict)))?;
         }

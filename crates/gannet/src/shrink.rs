@@ -16,7 +16,7 @@ pub(crate) fn run(arguments: &Shrink) -> Result<Outcome> {
     let destination = destination(arguments, &saved)?;
     let recipe = arguments.against.recipe(&saved)?;
     let world = worlds::build(&recipe, Tiering::Auto)?;
-    let steps = saved.steps(&world)?;
+    let steps = worlds::steps(&saved, &world)?;
     let (writer, printer) = (Writer::new(&world, &recipe), Printer::new(&world));
 
     let finding =

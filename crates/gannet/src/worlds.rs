@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use gannet_evm::Tiering;
-use gannet_judge::{Settings, World};
+use gannet_judge::{Settings, Step, World};
 use gannet_project::Options;
 use gannet_report::{Recipe, Saved};
 
@@ -20,6 +20,15 @@ pub(crate) fn build(recipe: &Recipe, tiering: Tiering) -> Result<World> {
     let world = World::new(Arc::new(project), recipe.settings.clone(), tiering)?;
     world.warnings.iter().for_each(console::warn);
     Ok(world)
+}
+
+/// The steps of a file that the user named.
+pub(crate) fn steps(saved: &Saved, world: &World) -> Result<Vec<Step>> {
+    let steps = saved.steps(world)?;
+    for function in saved.unknown_functions(world) {
+        console::warn(format_args!("{} calls {function}, which no contract here has", saved.path.display()));
+    }
+    Ok(steps)
 }
 
 impl Fuzz {

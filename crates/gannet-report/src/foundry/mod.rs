@@ -107,6 +107,7 @@ pub(crate) fn test(world: &World, codec: &Codec, finding: &Finding, stem: &str) 
     let attacker_source = ATTACKER_SOURCE.lines().skip_while(|line| !line.starts_with("///")).map(comment);
     let values: [(&str, &str); _] = [
         ("oldest_compiler", if is_old { "0.4.11" } else { "0.4.22" }),
+        ("import", &import(world)),
         ("heading", &heading(&finding.verdict)),
         ("name", &contract_name(stem)),
         ("test_name", &format!("test_{}", finding.verdict.kind).replace('-', "_")),
@@ -132,6 +133,17 @@ pub(crate) fn is_untouched(text: &str) -> bool {
 
 fn seal(body: &str) -> String {
     format!("{body}{SEAL}{}\n", hex::encode(&keccak256(body)[..4]))
+}
+
+/// Under a filter forge compiles only `src` and what the chosen tests import, so a target that lies among
+/// a Foundry project's tests is imported. No other is, so that the test fits any layout.
+fn import(world: &World) -> String {
+    let source = &world.targets[0].contract.source_name;
+    let is_among_tests = ["test/", "tests/", "script/"].iter().any(|folder| source.starts_with(folder));
+    match is_among_tests && world.project.root.join("foundry.toml").exists() {
+        true => format!("\nimport \"{}\" as UnderTest;\n", source.replace(['"', '\\', '\n', '\r'], "_")),
+        false => String::new(),
+    }
 }
 
 fn heading(verdict: &Verdict) -> String {

@@ -18,14 +18,16 @@ impl Draft<'_> {
         if steps.iter().any(|step| step.advance.gas_limit.is_some()) {
             paragraphs.push(self.take_over_gas_limit());
         }
-        let mut number = 1;
+        let (mut number, mut counter) = (1, None);
         if let Some((last, earlier)) = steps.split_last() {
             // Blocks are set outright, so only steps that leave the block alone can share a loop.
             let runs = earlier.iter().dedup_by_with_count(|one, other| one == other && one.advance.is_none());
             for (times, step) in runs {
                 let mut lines = self.step(step, &mut elapsed, &[], "");
                 if times > 1 {
-                    let head = format!("for (uint256 i{number} = 0; i{number} < {times}; i{number}++) {{");
+                    let head = format!("for (i = 0; i < {times}; i++) {{");
+                    // One counter for all: old solc keeps each on the stack until the function ends.
+                    counter = Some("uint256 i;".to_owned());
                     lines = [head].into_iter().chain(lines.chunks(1).map(|line| indent(1, line))).collect();
                     lines.push("}".into());
                 }
@@ -36,6 +38,7 @@ impl Draft<'_> {
             let lines = self.step(last, &mut elapsed, &assertion.before_last, keep);
             paragraphs.push([vec![self.heading(number, last, 1)], lines].concat());
         }
+        paragraphs[0].extend(counter);
         paragraphs.push(assertion.at_end);
         paragraphs.retain(|lines| !lines.is_empty());
         paragraphs.join(&String::new())

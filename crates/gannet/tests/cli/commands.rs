@@ -180,6 +180,8 @@ fn a_faulty_sequence_is_refused_with_its_cause() {
         sandbox.run(&["replay", "steps.json", "Values.sol"]).exits(2).says(cause);
     }
     sandbox.fuzz("Values.sol", &["--sequence", "steps.json"]).exits(2);
+    write_steps(&sandbox, json!([{ "from": "user", "call": "chekc()" }]));
+    sandbox.run(&["replay", "steps.json", "Values.sol"]).exits(0).says("chekc(), which no contract here has");
     sandbox.run(&["replay", "steps.json"]).exits(2).says("records no target");
     sandbox.write("steps.json", r#"{ "version": 2, "moves": [] }"#);
     sandbox.run(&["show", "steps.json"]).exits(2).says("version 2");

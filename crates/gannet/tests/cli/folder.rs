@@ -43,6 +43,7 @@ fn findings_are_checked_again_first_and_kept_once_fixed() {
     assert_eq!(sandbox.fuzz("Bank.sol", &[]).exits(1).findings("file"), [file.as_str()]);
 
     let before = contents(&sandbox, "gannet-out/findings");
+    sandbox.fuzz("Bank.sol", &["--no-oracle", "ether-theft"]).exits(0).says("with this run's settings");
     fix_bank(&sandbox);
     sandbox.fuzz("Bank.sol", &[]).exits(0).says("No longer occurs");
     assert_eq!(contents(&sandbox, "gannet-out/findings"), before);

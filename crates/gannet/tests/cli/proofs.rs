@@ -21,7 +21,7 @@ const KINDS: [Case; 9] = [
     ("Property", "property", &[], "the property echidna_small() is broken"),
     ("Assertion", "assertion", &[], "failed in assertion"),
     ("ReentrantAssertion", "assertion", &[], "failed in reentrantAssertion"),
-    ("Event", "assertion", &[], "event logged the failure"),
+    ("Alarm", "assertion", &[], "alarm logged the failure"),
     ("Division", "panic", &[], "division"),
 ];
 
@@ -61,7 +61,7 @@ impl Project {
         Self { sandbox, version, expected: BTreeMap::new() }
     }
 
-    /// Fuzzes `target`, which lies outside the project, and copies the finding's test in.
+    /// Fuzzes `target` and copies the finding's test into the project.
     fn prove(&mut self, target: &str, (contract, oracle, flags, message): Case) {
         let others = Oracle::ALL.map(Oracle::name).into_iter().filter(|other| *other != oracle);
         let others = others.collect::<Vec<_>>().join(",");
@@ -77,7 +77,7 @@ impl Project {
     /// Why each test file fails, or `None` where it passes.
     fn forge(&self) -> BTreeMap<String, Option<String>> {
         let mut forge = Command::new(repository(".tools/bin/forge"));
-        forge.args(["test", "--offline", "--json"]).current_dir(self.sandbox.path("project"));
+        forge.args(["test", "--offline", "--json", "--match-contract", "^Test_"]).current_dir(self.sandbox.path("project"));
         let run = Run::from(forge.output().expect("scripts/install-tools installs forge"));
         let suites = run.summary().as_object().unwrap().clone().into_iter();
         let outcome = |(name, suite): (String, Value)| {
@@ -165,4 +165,12 @@ fn a_target_without_source_is_embedded_as_replaceable_bytecode() {
     let test = project.sandbox.read("project/test/Bank.t.sol");
     project.sandbox.write("project/test/Bank.t.sol", test.replace(&broken, &repaired));
     project.assert_all_pass();
+}
+
+#[test]
+fn a_target_among_the_projects_tests_is_compiled_under_a_filter() {
+    let mut project = Project::new("0.8.19", "");
+    project.sandbox.write("project/test/fuzz/Bank.sol", fs::read(repository("examples/Bank.sol")).unwrap());
+    project.prove("project/test/fuzz/Bank.sol", ("Bank", "ether-theft", &[], "the attackers gained ether"));
+    project.assert_all_fail();
 }
