@@ -46,7 +46,6 @@ contract Script {
     Answer[] private answers;
     address[] private attackers;
     mapping(address => bool) private enlisted;
-    mapping(uint256 => uint256) private marks;
 
     function enlist(address attacker) public {
         attackers.push(attacker);
@@ -123,11 +122,12 @@ contract Script {
         openReplies = depth - 1;
     }
 
-    /// A static call cannot count, but the first read of a slot costs more gas than later ones.
+    /// A static call cannot count, but the first call to an address costs more gas than later ones.
+    /// The first read of a slot would not do: forge reads it earlier while it records accesses.
     function isFirstUse(uint256 index) private view returns (bool) {
         uint256 gasBefore = gasleft();
-        uint256 zero = marks[index];
-        return gasBefore - gasleft() + zero > 2000;
+        assembly { pop(staticcall(0, add(address(), add(index, 1)), 0, 0, 0, 0)) }
+        return gasBefore - gasleft() > 2000;
     }
 
     function refuseEther(bool refuse) private {

@@ -159,12 +159,15 @@ impl Campaign<'_> {
     }
 
     fn recheck(&mut self, saved: &Saved, steps: &[Step]) -> Result<()> {
-        let Some(verdict) = saved.verdict().filter(|_| !self.stop.load(Ordering::Relaxed)) else { return Ok(()) };
+        let Some(verdict) = saved.verdict().filter(|_| !self.stop.load(Ordering::Relaxed)) else {
+            return Ok(());
+        };
         if let Some(finding) = self.world.recheck(verdict, steps)? {
             return self.report(&finding, 0.0, Some(saved));
         }
         let is_comparable = self.folder.has_same_settings(saved);
-        let state = if is_comparable { "No longer occurs" } else { "Does not occur with this run's settings" };
+        let state =
+            if is_comparable { "No longer occurs" } else { "Does not occur with this run's settings" };
         console::say(format_args!("{state}: {} ({})", verdict.title, saved.path.display()));
         Ok(())
     }

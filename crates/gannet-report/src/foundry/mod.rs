@@ -108,7 +108,7 @@ pub(crate) fn test(world: &World, codec: &Codec, finding: &Finding, stem: &str) 
     let values: [(&str, &str); _] = [
         ("oldest_compiler", if is_old { "0.4.11" } else { "0.4.22" }),
         ("import", &import(world)),
-        ("heading", &heading(&finding.verdict)),
+        ("heading", &heading(&finding.verdict, compiler)),
         ("name", &contract_name(stem)),
         ("test_name", &format!("test_{}", finding.verdict.kind).replace('-', "_")),
         ("evm_version", evm_version(world.engine.rules().spec)),
@@ -146,13 +146,13 @@ fn import(world: &World) -> String {
     }
 }
 
-fn heading(verdict: &Verdict) -> String {
-    let place = verdict.location.iter().map(|place| format!("{place}  {}", place.text));
-    [format!("{}: {}", verdict.kind, verdict.title)]
-        .into_iter()
-        .chain(place)
-        .map(|line| comment(&line))
-        .join("\n")
+fn heading(verdict: &Verdict, compiler: Option<&Version>) -> String {
+    let lines = [
+        Some(format!("{}: {}", verdict.kind, verdict.title)),
+        verdict.location.as_ref().map(|place| format!("{place}  {}", place.text)),
+        compiler.map(|version| format!("Found in code from solc {version}.")),
+    ];
+    lines.into_iter().flatten().map(|line| comment(&line)).join("\n")
 }
 
 /// `Test_ether_theft_3fa1`.

@@ -34,11 +34,12 @@ const WRAPS: [Case; 3] = [
 const CONSTRUCTOR: &[&str] =
     &["--arg", "user", "--arg", "box", "--arg", "[1,7]", "--constructor-value", "2ether"];
 
-const WORLDS: [Case; 7] = [
+const WORLDS: [Case; 8] = [
     ("Constructed", "assertion", CONSTRUCTOR, "an assertion failed in constructed"),
     ("Blocks", "assertion", &[], "an assertion failed in blocks"),
     ("Transactions", "assertion", &[], "an assertion failed in transactions"),
     ("Priced", "assertion", &[], "an assertion failed in priced"),
+    ("AsksTwice", "selfdestruct", &[], "asksTwice was destroyed"),
     ("Caught", "assertion", &[], "an assertion failed in caught"),
     ("Counter", "unchecked-overflow", &[], "counter stored a number that wrapped"),
     ("Hostile", "assertion", &[], "hostile logged the failure"),
@@ -77,7 +78,9 @@ impl Project {
     /// Why each test file fails, or `None` where it passes.
     fn forge(&self) -> BTreeMap<String, Option<String>> {
         let mut forge = Command::new(repository(".tools/bin/forge"));
-        forge.args(["test", "--offline", "--json", "--match-contract", "^Test_"]).current_dir(self.sandbox.path("project"));
+        forge
+            .args(["test", "--offline", "--json", "--match-contract", "^Test_"])
+            .current_dir(self.sandbox.path("project"));
         let run = Run::from(forge.output().expect("scripts/install-tools installs forge"));
         let suites = run.summary().as_object().unwrap().clone().into_iter();
         let outcome = |(name, suite): (String, Value)| {
