@@ -99,9 +99,10 @@ impl Worker<'_> {
 
     pub(crate) fn admit_candidates(&mut self) -> Run<()> {
         while let Some(mut candidate) = self.candidates.pop_front() {
-            if let Err(halt) = self.admit(&mut candidate) {
-                self.candidates.push_front(candidate);
-                return Err(halt);
+            let (seed, reason) = (self.admit(&mut candidate), candidate.reason);
+            let seed = seed.inspect_err(|_| self.candidates.push_front(candidate))?;
+            if reason == Reason::Coverage && self.uses(Technique::Dataflow) {
+                self.follow_up(&seed)?;
             }
         }
         Ok(())
@@ -124,7 +125,7 @@ impl Worker<'_> {
         self.campaign.state_bytes.load(Relaxed) > MAX_STATE_BYTES
     }
 
-    fn admit(&mut self, candidate: &mut Candidate) -> Run<()> {
+    fn admit(&mut self, candidate: &mut Candidate) -> Run<Arc<Seed>> {
         self.survey_new_code();
         if !candidate.edges.is_empty() || !candidate.features.is_empty() {
             self.trim(candidate)?;
@@ -149,7 +150,7 @@ impl Worker<'_> {
         let seed = Arc::new(Seed { before, step: case.step.clone(), function, after, writes, calls_back });
         self.register(&seed, &footprint, *reason, outcome);
         self.publish(Case { from: seed.before.clone(), lead: Vec::new(), step: seed.step.clone() }, *reason);
-        Ok(())
+        Ok(seed)
     }
 
     /// Replays a step of the candidate that is being admitted, and learns of the contracts it creates.

@@ -65,7 +65,8 @@ impl Worker<'_> {
 
     /// Runs the current step. It joins the trail if it led to a state worth going on from.
     fn observe(&mut self, function: FunctionId, look: Look) -> Run<Outcome> {
-        let before = self.runner.spot();
+        let is_too_deep = self.runner.depth() + 1 >= self.max_depth;
+        let before = (is_too_deep || self.map.may_spoil()).then(|| self.runner.spot());
         let Position { gain, consented, .. } = *self.runner.watcher.position();
         self.features.clear();
         if look > Look::Glance {
@@ -80,7 +81,11 @@ impl Worker<'_> {
         if self.runner.watcher.position().gain > gain {
             self.note_payout(function);
         }
-        let is_first = self.inputs.catalog[function].is_first(outcome.status);
+        let callbacks = self.runner.watcher.callbacks();
+        let is_first = self.inputs.catalog[function].is_first(outcome.status, callbacks);
+        if !callbacks.is_empty() && outcome.changed {
+            self.note_callbacks(function, self.runner.watcher.position().gain.cmp(&gain));
+        }
         if is_first || self.feedback.has_news() || !self.features.is_empty() {
             self.take_news(is_first, outcome);
         }
@@ -88,8 +93,10 @@ impl Worker<'_> {
             self.investigate_step()?;
         }
         let is_first_consent = self.shuns_consent && !consented && self.runner.watcher.position().consented;
-        if outcome.spoilt || is_first_consent || self.runner.depth() + 1 >= self.max_depth {
-            self.runner.rewind(&before);
+        if let Some(before) = &before
+            && (outcome.spoilt || is_first_consent || is_too_deep)
+        {
+            self.runner.rewind(before);
         } else if outcome.changed || !self.runner.step().advance.is_none() {
             self.runner.keep();
         }
@@ -135,7 +142,7 @@ impl Worker<'_> {
         self.work += CALLBACK_WORK * watcher.callbacks().len() as u64;
         if look == Look::Path {
             watcher.listen(evm, WORKING);
-            self.work += 1 + feedback.log.len() as u64 / 8;
+            self.work += 2 + feedback.log.len() as u64 / 8;
             if options.uses(Technique::Context) {
                 features.extend(
                     feedback.log.iter().map(|logged| feedback.feature_of_turn(*context, logged.turn)),
@@ -156,6 +163,15 @@ impl Worker<'_> {
         let has_loot = is_attack && self.has_loot();
         let lacks_properties = position.strayed && !world.properties.is_empty();
         feature((self.inputs.catalog[function].family, is_attack, has_loot, lacks_properties))
+    }
+
+    /// Branches that are each known may combine into a new opening, such as a payment before a callback.
+    #[cold]
+    fn note_callbacks(&mut self, function: FunctionId, gain: std::cmp::Ordering) {
+        let callbacks = self.runner.watcher.callbacks();
+        let pattern =
+            callbacks.iter().take(3).fold(0, |pattern, it| feature((pattern, it.selector, it.stipend)));
+        self.features.push(feature((self.context_of(function), pattern, gain)));
     }
 
     /// The attackers were paid. It is news if they stand better than ever after this function.

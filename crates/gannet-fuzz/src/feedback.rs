@@ -60,6 +60,8 @@ pub(crate) struct Guard {
     pub(crate) property: Option<usize>,
     pub(crate) climbs: u32,
     pub(crate) is_promising: bool,
+    /// Whether the solver has shown it impossible on some path.
+    pub(crate) is_refuted: bool,
 }
 
 /// One execution of a site.
@@ -176,7 +178,15 @@ impl Feedback {
         }
         if is_first && !self.is_seen(other) && self.is_worth_reaching(other, property) {
             let (gap, record) = (U256::MAX, U256::MAX);
-            let guard = Guard { witness: None, gap, record, property, climbs: 0, is_promising: false };
+            let guard = Guard {
+                witness: None,
+                gap,
+                record,
+                property,
+                climbs: 0,
+                is_promising: false,
+                is_refuted: false,
+            };
             self.guards.insert(other, guard);
             self.unsolved.push(other);
             self.measure(hit, property);
@@ -216,13 +226,6 @@ impl Feedback {
     pub(crate) fn watch(&mut self, evm: &mut Evm, wanted: Edge) {
         self.edges[(wanted ^ 1) as usize].patience = PATIENCE;
         evm.set_muted(WORKING, wanted ^ 1, false);
-    }
-
-    /// Stops working on the guard of `wanted`.
-    pub(crate) fn give_up(&mut self, wanted: Edge) {
-        self.guards.remove(&wanted);
-        self.edges[(wanted ^ 1) as usize].patience = 0;
-        self.stale.push(wanted ^ 1);
     }
 
     pub(crate) fn update_muting(&mut self, evm: &mut Evm, watcher: &mut Watcher<'_>) {

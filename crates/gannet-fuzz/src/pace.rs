@@ -20,17 +20,17 @@ impl Activity {
     /// The price of a unit of work right after a discovery, and the most that it becomes.
     fn prices(self) -> (u64, u64) {
         match self {
-            Self::Predict => (1, 256),
-            Self::Prove => (2, 256),
-            Self::Reenter => (4, 16),
-            Self::Climb => (4, 96),
+            Self::Predict => (2, 256),
+            Self::Prove => (1, 192),
+            Self::Reenter => (3, 12),
+            Self::Climb => (6, 128),
             Self::Walk => (8, 8),
         }
     }
 }
 
 /// Fruitless work after which a price has risen by one.
-const PATIENCE: u64 = 50_000;
+const PATIENCE: u64 = 25_000;
 /// How far an activity with nothing to do may fall behind, to catch up when it has.
 const MAX_CREDIT: u64 = 400_000;
 

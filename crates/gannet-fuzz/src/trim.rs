@@ -10,7 +10,7 @@ use crate::tree::Case;
 use crate::worker::{Run, Worker};
 
 /// The work that trimming one candidate may take.
-const TRIM_WORK: u64 = 3000;
+const TRIM_WORK: u64 = 1500;
 
 struct Trimmer<'t, 'w> {
     worker: &'t mut Worker<'w>,
@@ -69,6 +69,14 @@ impl Trimmer<'_, '_> {
                 let step = case.lead.get_mut(index).unwrap_or(&mut case.step);
                 std::mem::take(&mut step.advance) != Advance::default()
             })?;
+            // A solver's answer may be decades where a day will do.
+            for shift in [16, 8, 4] {
+                self.attempt(|case| {
+                    let advance = &mut case.lead.get_mut(index).unwrap_or(&mut case.step).advance;
+                    (advance.seconds, advance.blocks) = (advance.seconds >> shift, advance.blocks >> shift);
+                    advance.seconds | advance.blocks > 0xff
+                })?;
+            }
         }
         Ok(())
     }

@@ -15,8 +15,12 @@ use crate::worker::{Run, Worker};
 const BURST: usize = 192;
 /// One call in this many is to a `view` function, since those can assert too.
 const VIEW_ODDS: usize = 32;
-/// One call in this many has its whole path logged.
-const PATH_ODDS: usize = 64;
+/// While the search makes progress, one call in this many has its whole path logged.
+const PATH_ODDS: usize = 32;
+/// How many of the functions that read a new state are called on it at once.
+const FOLLOW_UPS: usize = 16;
+/// How many of another seed's last steps are spliced into a walk.
+const SPLICE: usize = 8;
 
 /// The functions that a round calls.
 #[derive(Default)]
@@ -135,39 +139,77 @@ impl Worker<'_> {
             (0..4, _) if self.uses(Technique::Swarm) => self.menu.thin_out(&mut self.rng),
             _ => {}
         }
+        if self.rng.one_in(8 * self.staleness()) {
+            self.splice()?;
+        }
         let length = if self.rng.one_in(128) { self.rng.scale(11) } else { 1 + self.rng.scale(8) };
-        let look = if self.rng.one_in(self.values_odds()) { Look::Values } else { Look::Glance };
+        let look = if self.rng.one_in(self.staleness()) { Look::Values } else { Look::Glance };
         self.wander(length, BURST.div_ceil(length), look, seed.as_deref())
     }
 
-    /// Values are watched in every walk while the search makes progress, and then in fewer and fewer.
-    fn values_odds(&self) -> usize {
-        1 + ((self.work - self.last_discovery) / 500_000).min(7) as usize
+    /// From 1 while the search makes progress to 16 when it has long made none. It thins out the costly
+    /// kinds of feedback.
+    pub(crate) fn staleness(&self) -> usize {
+        1 + ((self.work - self.last_discovery) / 400_000).min(15) as usize
+    }
+
+    /// Repeats the steps that led to another seed, to combine progress that was made apart.
+    fn splice(&mut self) -> Run<()> {
+        let Some(other) = self.corpus.any(&mut self.rng) else { return Ok(()) };
+        let (_, steps) = other.after.history(SPLICE);
+        for step in &steps[steps.len().saturating_sub(SPLICE)..] {
+            self.runner.step_mut().clone_from(step);
+            self.execute(self.inputs.catalog.function_of(&step.call), Look::Values)?;
+        }
+        Ok(())
+    }
+
+    /// Calls the functions that read what a new seed wrote, each once, on its state.
+    pub(crate) fn follow_up(&mut self, seed: &Seed) -> Run<()> {
+        let mut readers = Vec::new();
+        self.map.flow.readers(&seed.writes, &mut readers);
+        readers.sort_unstable();
+        readers.dedup();
+        self.start(&seed.after);
+        let start = self.runner.spot();
+        for _ in 0..readers.len().min(FOLLOW_UPS) {
+            let function = readers.swap_remove(self.rng.below(readers.len()));
+            if self.inputs.takes_turn(function) {
+                self.inputs.make_step(function, self.runner.step_mut(), &mut self.rng);
+                self.runner.step_mut().call.sender = seed.step.call.sender;
+                self.execute(function, Look::Path)?;
+                self.runner.rewind(&start);
+            }
+        }
+        Ok(())
     }
 
     /// Runs `laps` walks of `length` calls, each from the present state.
     fn wander(&mut self, length: usize, laps: usize, look: Look, seed: Option<&Seed>) -> Run<()> {
         let (start, limit) = (self.runner.spot(), self.work + 16 * (length * laps) as u64);
+        let path_odds = PATH_ODDS * self.staleness();
+        let mut until_path = self.rng.below(path_odds);
         for _ in 0..laps {
             for _ in 0..length {
-                let mut function = self.choose_step();
-                let lot = self.rng.next();
-                if let Some(seed) = seed.filter(|_| lot.is_multiple_of(64)) {
-                    function = seed.function;
-                    self.runner.step_mut().clone_from(&seed.step);
+                let function = match seed.filter(|_| self.rng.one_in(64)) {
+                    Some(seed) if self.inputs.takes_turn(seed.function) => {
+                        self.runner.step_mut().clone_from(&seed.step);
+                        seed.function
+                    }
+                    _ => self.choose_step(),
+                };
+                if until_path == 0 {
+                    self.execute(function, Look::Path)?;
+                    self.map.count_targets(&self.feedback, path_odds as u64);
+                    until_path = self.rng.below(2 * path_odds);
+                } else {
+                    self.execute(function, look)?;
+                    until_path -= 1;
                 }
-                let is_sampled = ((lot >> 8) as usize).is_multiple_of(PATH_ODDS);
-                self.execute(function, if is_sampled { Look::Path } else { look })?;
-                if is_sampled {
-                    self.map.count_targets(&self.feedback, PATH_ODDS as u64);
-                }
-                if self.work > limit {
+                // What was found is a better place to go on from than here.
+                if self.work > limit || !self.candidates.is_empty() {
                     return Ok(());
                 }
-            }
-            // What was found is a better place to go on from than where this round began.
-            if !self.candidates.is_empty() {
-                break;
             }
             self.runner.rewind(&start);
         }

@@ -179,7 +179,7 @@ impl<'a> Worker<'a> {
             self.last_discovery = self.work;
         }
         self.pace.charge(activity, self.work - work, self.discoveries > discoveries);
-        self.map.spend(self.work - work, &mut self.rng);
+        self.map.spend((self.work - work) / self.staleness() as u64, &mut self.rng);
         Ok(())
     }
 
@@ -191,7 +191,7 @@ impl<'a> Worker<'a> {
     pub(crate) fn start(&mut self, node: &Arc<Node>) {
         self.runner.start(node);
         self.inputs.values.revealed.clone_from(&node.revealed);
-        self.work += 4;
+        self.work += 8 + node.depth as u64 / 8;
     }
 
     pub(crate) fn send(&self, message: Message) {

@@ -1,12 +1,11 @@
 //! Working on one guard by chance: other arguments, and other calls before it. Whatever narrows its gap
 //! becomes the next start, so a counter is driven to its limit although no branch shows the progress.
 
-use alloy_primitives::U256;
+use alloy_primitives::{Address, U256};
 use gannet_evm::Edge;
 use gannet_judge::Step;
 
 use super::goal::{Goal, Worth};
-use crate::Technique;
 use crate::execute::Look;
 use crate::input::{Cast, FunctionId};
 use crate::tree::Case;
@@ -18,12 +17,17 @@ const TRIALS: usize = 24;
 const MAX_WORK: u64 = 8000;
 /// Every so many climbs a guard forgets its witness, which may be at a dead end.
 const RESTART_PERIOD: u32 = 6;
+/// For so many climbs, a guard on the way to a target goes to the front of the solvers' queues.
+const EAGER_CLIMBS: u32 = 16;
 
 impl Worker<'_> {
     pub(crate) fn climb(&mut self) -> Run<()> {
         let Some(wanted) = self.choose_guard() else { return Ok(()) };
         let is_memory_short = self.is_memory_short();
         let Some(guard) = self.feedback.guards.get_mut(&wanted) else { return Ok(()) };
+        if guard.is_refuted && !self.rng.one_in(32) {
+            return Ok(());
+        }
         guard.climbs += 1;
         let (climbs, record) = (guard.climbs, guard.record);
         if is_memory_short {
@@ -75,17 +79,9 @@ impl Worker<'_> {
     fn aimed_guard(&mut self) -> Option<Edge> {
         let pick = self.map.pick(&mut self.rng)?;
         let wanted = self.map.guard_in_the_way(pick.aim?, &self.feedback, &mut self.rng)?;
-        let guard = self.feedback.guards.get_mut(&wanted)?;
         let seed = self.corpus.get(pick.seed);
-        let witness = guard.witness.get_or_insert_with(|| Case {
-            from: seed.before.clone(),
-            lead: Vec::new(),
-            step: seed.step.clone(),
-        });
-        let reader = self.inputs.catalog.function_of(&witness.step.call);
-        if self.campaign.options.uses(Technique::Dataflow) {
-            self.map.aim_at_writers(reader, guard.property);
-        }
+        let case = || Case { from: seed.before.clone(), lead: Vec::new(), step: seed.step.clone() };
+        self.feedback.guards.get_mut(&wanted)?.witness.get_or_insert_with(case);
         Some(wanted)
     }
 
@@ -106,8 +102,11 @@ impl Worker<'_> {
         if !self.rng.one_in(4) {
             self.offer_only(|worker, functions| worker.map.flow.writers(function, property, functions));
         }
-        let start = self.runner.spot();
+        let (start, limit) = (self.runner.spot(), self.work + MAX_WORK / 4);
         for _ in 0..TRIALS {
+            if self.work > limit {
+                break;
+            }
             self.trial(function, &step)?;
             match self.feedback.guards.get(&wanted) {
                 Some(guard) if guard.gap == gap => self.runner.rewind(&start),
@@ -121,7 +120,7 @@ impl Worker<'_> {
         let lot = self.rng.below(8);
         match lot {
             0 | 1 => {}
-            2..5 => self.repeat_a_call()?,
+            2..5 => self.repeat_a_call(step.call.sender)?,
             _ => {
                 for _ in 0..self.rng.scale(3) {
                     let helper = self.choose_step();
@@ -140,12 +139,18 @@ impl Worker<'_> {
         self.execute(function, Look::Glance).map(drop)
     }
 
-    /// Makes one call several times over, for as long as it changes something.
-    fn repeat_a_call(&mut self) -> Run<()> {
+    /// Makes one call several times over, for as long as it changes something. Often `sender` makes it.
+    fn repeat_a_call(&mut self, sender: Address) -> Run<()> {
         let helper = self.choose_step();
+        if self.rng.one_in(2) {
+            self.runner.step_mut().call.sender = sender;
+        }
+        let limit = self.work + MAX_WORK / 16;
         for _ in 0..self.rng.scale(5) {
             let length = self.runner.lead().len();
-            if !self.execute(helper, Look::Glance)?.changed || self.runner.lead().len() == length {
+            let has_changed =
+                self.execute(helper, Look::Glance)?.changed && self.runner.lead().len() > length;
+            if !has_changed || self.work > limit {
                 break;
             }
             self.runner.repeat_last();
@@ -163,13 +168,16 @@ impl Worker<'_> {
         let Some(closest) = misses.min_by_key(|logged| logged.operands.gap(test)) else { return Ok(()) };
         let (step, wanted) = (witness.step.clone(), closest.turn.flipped());
         let effort = if climbs.is_power_of_two() { climbs.isqrt().min(64) } else { 1 };
-        self.pursue(Goal { before, step, wanted, feature: 0, worth: Worth::Retry, effort })
+        let worth =
+            if climbs <= EAGER_CLIMBS { self.worth_of_edge(wanted, Worth::Retry) } else { Worth::Retry };
+        self.pursue(Goal { effort, ..Goal::new(before, step, wanted, worth) })
     }
 
-    /// The solver has shown that no input takes `wanted` from the traced state, or from none at all.
-    pub(super) fn note_impossible(&mut self, wanted: Edge, everywhere: bool) {
-        if everywhere && !self.feedback.is_seen(wanted) {
-            self.feedback.give_up(wanted);
+    /// The solver has shown that one path to the guard excludes `wanted`, whatever the state. The site may
+    /// lie in shared code that another path can flip, so the guard keeps a small share of the climbs.
+    pub(super) fn note_impossible(&mut self, wanted: Edge) {
+        if let Some(guard) = self.feedback.guards.get_mut(&wanted) {
+            guard.is_refuted = true;
             self.map.block(wanted);
         }
     }

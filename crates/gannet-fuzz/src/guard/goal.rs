@@ -1,31 +1,29 @@
-//! The guards that wait for a solver, and the steps that a solver may change.
+//! The guards that wait for a solver.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use gannet_judge::Step;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Technique;
 use crate::corpus::Seed;
 use crate::execute::Look;
-use crate::feedback::{Feature, Logged, Turn};
+use crate::feedback::{Feature, Logged, Turn, feature};
 use crate::map::Footprint;
-use crate::runner::Spot;
 use crate::tree::Node;
 use crate::worker::{Run, Worker};
 
 /// From how many seeds the same outcome is tried, since each may come by another path or state.
 const ATTEMPTS: u8 = 3;
 const MAX_QUEUED: usize = 8192;
-/// How far back an earlier step may be for its inputs to be changed, and how many are.
-const HISTORY: usize = 48;
-const EARLIER_STEPS: usize = 6;
 
 /// How much is won by a goal. The smaller is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Worth {
-    /// An edge that nothing has taken.
+    /// An edge that nothing has taken, on the way to a target.
+    Aimed,
+    /// Any other edge that nothing has taken.
     NewEdge,
     /// The same, after earlier attempts have failed.
     Retry,
@@ -44,10 +42,38 @@ pub(super) struct Goal {
     pub(super) worth: Worth,
     /// A factor on the solvers' budgets.
     pub(super) effort: u32,
+    /// Whether the quick attempt and the SAT solver are behind it.
+    pub(super) is_thorough: bool,
+    /// See [`fingerprints`]. They are known once the step has run.
+    pub(super) fingerprints: [Feature; 2],
+}
+
+impl Goal {
+    pub(super) fn new(before: Arc<Node>, step: Step, wanted: Turn, worth: Worth) -> Self {
+        Self { before, step, wanted, feature: 0, worth, effort: 1, is_thorough: false, fingerprints: [0; 2] }
+    }
+
+    pub(super) fn made_thorough(self) -> Self {
+        let worth = if self.worth == Worth::NewEdge { Worth::Retry } else { self.worth };
+        Self { worth, is_thorough: true, ..self }
+    }
+
+    /// The sender is part of a context.
+    pub(super) fn may_change_sender(&self) -> bool {
+        self.worth != Worth::NewContext
+    }
+}
+
+/// What a proof that `wanted` is impossible applies to: the path up to it, or that path with its operands.
+pub(super) fn fingerprints(log: &[Logged], wanted: Turn) -> [Feature; 2] {
+    let end = log.iter().position(|logged| logged.turn == wanted.flipped()).map_or(0, |index| index + 1);
+    log[..end].iter().fold([0, 1], |[path, run], Logged { operands, turn }| {
+        [feature((path, turn.edge)), feature((run, turn.edge, operands.left, operands.right))]
+    })
 }
 
 #[derive(Default)]
-pub(super) struct Queue([VecDeque<Goal>; 4]);
+pub(super) struct Queue([VecDeque<Goal>; 5]);
 
 impl Queue {
     pub(super) fn push(&mut self, goal: Goal) {
@@ -73,6 +99,8 @@ pub(crate) struct Goals {
     pub(super) to_prove: Queue,
     /// Seeds that write into an array, whose index might reach another variable.
     pub(super) array_writers: Vec<Arc<Seed>>,
+    /// The fingerprints of goals that were shown impossible.
+    pub(super) refuted: FxHashSet<Feature>,
     attempts: FxHashMap<Feature, u8>,
 }
 
@@ -88,15 +116,6 @@ impl Goals {
     }
 }
 
-/// The steps that a solver runs again and again. The last one holds the guard.
-#[derive(Clone)]
-pub(super) struct Window {
-    pub(super) start: Spot,
-    pub(super) steps: Vec<Step>,
-    /// The steps that may be changed, in the order in which to try them.
-    pub(super) open: Vec<usize>,
-}
-
 impl Worker<'_> {
     /// Queues the untried outcomes along the path of a new seed, which is in the log.
     pub(crate) fn set_goals(&mut self, seed: &Arc<Seed>, footprint: &Footprint) {
@@ -105,11 +124,11 @@ impl Worker<'_> {
             let Some((worth, key, feature)) = self.appraise(wanted) else { continue };
             let most = if worth == Worth::DeadEnd { 1 } else { ATTEMPTS };
             let may_attempt = self.goals.may_attempt(key, most);
-            if may_attempt || worth == Worth::NewEdge && self.goals.may_attempt(feature, 1) {
+            if may_attempt || worth <= Worth::NewEdge && self.goals.may_attempt(feature, 1) {
                 let is_first = may_attempt && self.goals.attempts[&key] == 1;
                 let worth = if is_first { worth } else { worth.max(Worth::Retry) };
-                let (before, step) = (seed.before.clone(), seed.step.clone());
-                self.goals.to_predict.push(Goal { before, step, wanted, feature, worth, effort: 1 });
+                let goal = Goal::new(seed.before.clone(), seed.step.clone(), wanted, worth);
+                self.goals.to_predict.push(Goal { feature, ..goal });
             }
         }
         let key = self.inputs.catalog[seed.function].family;
@@ -126,16 +145,19 @@ impl Worker<'_> {
     fn appraise(&self, wanted: Turn) -> Option<(Worth, Feature, Feature)> {
         let feature = self.feedback.feature_of_turn(self.context, wanted);
         let is_known = self.feedback.has_feature(feature) || !self.uses(Technique::Context);
-        let is_open = self.feedback.guards.contains_key(&wanted.edge);
         match (
             self.feedback.is_seen(wanted.edge),
             self.feedback.is_worth_reaching(wanted.edge, wanted.property),
         ) {
-            (false, true) if is_open => Some((Worth::NewEdge, wanted.edge.into(), feature)),
+            (false, true) => Some((self.worth_of_edge(wanted, Worth::NewEdge), wanted.edge.into(), feature)),
             (false, false) => Some((Worth::DeadEnd, wanted.edge.into(), feature)),
             (true, true) if !is_known => Some((Worth::NewContext, feature, feature)),
             _ => None,
         }
+    }
+
+    pub(super) fn worth_of_edge(&self, wanted: Turn, otherwise: Worth) -> Worth {
+        if self.map.is_on_the_way(wanted) { Worth::Aimed } else { otherwise }
     }
 
     pub(super) fn is_met(&self, goal: &Goal) -> bool {
@@ -143,70 +165,6 @@ impl Worker<'_> {
             Worth::NewContext => self.feedback.has_feature(goal.feature),
             _ => self.feedback.is_seen(goal.wanted.edge),
         }
-    }
-
-    /// Goes to the state before the goal's step, which is all that the window holds.
-    pub(super) fn open_step(&mut self, before: &Arc<Node>, step: &Step) -> Window {
-        self.start(before);
-        Window { start: self.runner.spot(), steps: vec![step.clone()], open: vec![0] }
-    }
-
-    /// Goes back to before the last few steps that write what the goal's step reads, if there are any.
-    pub(super) fn open_history(&mut self, goal: &Goal) -> Option<Window> {
-        let (from, mut steps) = goal.before.history(HISTORY);
-        let mut writers = Vec::new();
-        let reader = self.inputs.catalog.function_of(&goal.step.call);
-        self.map.flow.writers(reader, goal.wanted.property, &mut writers);
-        let matters = |step: &Step| {
-            let is_writer = writers.contains(&self.inputs.catalog.function_of(&step.call));
-            is_writer || !step.advance.is_none() || !self.uses(Technique::Dataflow)
-        };
-        let earlier = (0..steps.len()).rev().take(HISTORY).filter(|&index| matters(&steps[index]));
-        let earlier: Vec<_> = earlier.take(EARLIER_STEPS).collect();
-        let first = *earlier.last()?;
-        self.start(from);
-        steps.drain(..first).for_each(|step| self.runner.rerun(&step));
-        self.work += first as u64;
-        let open = earlier.iter().map(|index| index - first).chain([steps.len()]).collect();
-        steps.push(goal.step.clone());
-        Some(Window { start: self.runner.spot(), steps, open })
-    }
-
-    /// Goes to the state before the goal's step, and puts a call in front of it that writes what it reads.
-    pub(super) fn open_with_writer(&mut self, goal: &Goal) -> Option<Window> {
-        let mut writers = Vec::new();
-        self.map.flow.writers(
-            self.inputs.catalog.function_of(&goal.step.call),
-            goal.wanted.property,
-            &mut writers,
-        );
-        let writer = *self.rng.pick(&writers).filter(|_| self.campaign.options.uses(Technique::Dataflow))?;
-        let mut step = self.rng.pick(&self.inputs.catalog[writer].examples)?.clone();
-        if self.rng.one_in(2) {
-            step.call.sender = goal.step.call.sender;
-        }
-        self.start(&goal.before);
-        Some(Window { start: self.runner.spot(), steps: vec![step, goal.step.clone()], open: vec![0, 1] })
-    }
-
-    /// Runs the window, and returns the path of each step that may be changed.
-    pub(super) fn probe(&mut self, window: &Window, paths: &mut Vec<(usize, Logged)>) -> Run<()> {
-        self.runner.rewind(&window.start);
-        paths.clear();
-        for (index, step) in window.steps.iter().enumerate() {
-            self.runner.step_mut().clone_from(step);
-            let is_open = window.open.contains(&index);
-            self.execute(
-                self.inputs.catalog.function_of(&step.call),
-                if is_open { Look::Path } else { Look::Glance },
-            )?;
-            // Properties come and go with the changes of state, so they would put two paths out of step.
-            let counts = |logged: &&Logged| {
-                is_open && (logged.turn.property.is_none() || index + 1 == window.steps.len())
-            };
-            paths.extend(self.feedback.log.iter().filter(counts).map(|&logged| (index, logged)));
-        }
-        Ok(())
     }
 
     /// With no goal waiting, runs one seed's step in another seed's state, and takes a goal from there.
@@ -231,13 +189,7 @@ impl Worker<'_> {
         // The more often an outcome has resisted, the less often it is tried.
         let is_due = self.rng.one_in(1 + usize::from(attempts) / 4);
         self.goals.may_attempt(key, 0);
-        Ok(is_due.then(|| Goal {
-            before,
-            step: seed.step.clone(),
-            wanted,
-            feature,
-            worth: worth.max(Worth::Retry),
-            effort: 1,
-        }))
+        let goal = || Goal::new(before, seed.step.clone(), wanted, worth.max(Worth::Retry));
+        Ok(is_due.then(|| Goal { feature, ..goal() }))
     }
 }

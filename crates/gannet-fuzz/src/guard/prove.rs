@@ -5,13 +5,15 @@ use gannet_evm::Machine;
 use gannet_judge::ACTORS;
 use gannet_symbolic::{Budget, Change, Flip, Input, Recorder, Trace};
 
-use super::goal::{Goal, Window, Worth};
+use super::goal::Goal;
+use super::window::Window;
 use crate::corpus::Seed;
 use crate::input::{Field, Kind, Part, low_bits};
 use crate::worker::{Run, Worker};
 
 /// A simple transaction takes about a third of the solver's unit of work.
 const WORK_PER_UNIT: u64 = 3;
+const MAX_REFUTED: usize = 1 << 16;
 const MAX_LENGTH: u32 = 2048;
 /// How many variables an array index is aimed at.
 const AIMED_SLOTS: u64 = 8;
@@ -28,28 +30,37 @@ impl Worker<'_> {
             return self.aim_array_write(&seed);
         }
         match self.goals.to_prove.pop() {
-            Some(goal) => self.prove(&goal),
+            Some(goal) => self.prove(goal),
             None => Ok(()),
         }
     }
 
-    fn prove(&mut self, goal: &Goal) -> Run<()> {
-        if self.is_met(goal) {
+    fn prove(&mut self, goal: Goal) -> Run<()> {
+        if self.is_met(&goal) {
             return Ok(());
         }
         let window = self.open_step(&goal.before, &goal.step);
-        let answer = self.ask(goal, window)?;
-        let is_settled = matches!(answer, Flip::Impossible { in_any_state: true, .. });
-        if let Flip::Impossible { in_any_state, on_any_path } = answer {
-            self.note_impossible(goal.wanted.edge, in_any_state && on_any_path);
+        let answer = self.ask(&goal, window)?;
+        if let Flip::Impossible { in_any_state: true, .. } = answer {
+            self.goals.refuted.insert(goal.fingerprints[0]);
+            self.note_impossible(goal.wanted.edge);
+            return Ok(());
         }
-        for open in [Self::open_history, Self::open_with_writer] {
-            if !is_settled
-                && !self.is_met(goal)
-                && let Some(window) = open(self, goal)
+        // Where the step's own inputs are too much for the solver, more of them are no easier.
+        let mut is_refuted = matches!(answer, Flip::Impossible { .. });
+        for open in
+            [Self::open_history, Self::open_with_writer].into_iter().filter(|_| answer != Flip::Unknown)
+        {
+            if !self.is_met(&goal)
+                && let Some(window) = open(self, &goal)
             {
-                self.ask(goal, window)?;
+                is_refuted &= matches!(self.ask(&goal, window)?, Flip::Impossible { .. });
             }
+        }
+        if is_refuted && self.goals.refuted.len() < MAX_REFUTED {
+            self.goals.refuted.insert(goal.fingerprints[1]);
+        } else {
+            self.goals.to_predict.push(goal.made_thorough());
         }
         Ok(())
     }
@@ -57,7 +68,7 @@ impl Worker<'_> {
     /// Solves for the goal over the window's inputs, and runs the solution if there is one.
     fn ask(&mut self, goal: &Goal, window: Window) -> Run<Flip> {
         let wanted = goal.wanted;
-        let mut traced = self.record(&window, wanted.property, goal.worth != Worth::NewContext);
+        let mut traced = self.record(&window, wanted.property, goal.may_change_sender());
         let tx = window.steps.len() - usize::from(wanted.property.is_none());
         let mut guards = traced.trace.guards().iter();
         let index =
@@ -143,8 +154,8 @@ fn declare(field: Field, step: &gannet_judge::Step) -> Option<Input> {
         (Part::Argument { call: 0, .. }, _) => Input::Unsigned { offset, bits: kind.bits() as u16 },
         (Part::Value { call: 0 }, _) => Input::Value { max },
         (Part::Sender { call: 0 }, _) => Input::Sender { among: ACTORS.map(|actor| actor.address).into() },
-        (Part::Seconds, _) => Input::Seconds { current: step.advance.seconds, max: max.to() },
-        (Part::Blocks, _) => Input::Blocks { current: step.advance.blocks, max: max.to() },
+        (Part::Seconds, _) => Input::Seconds { current: step.advance.seconds, max: max.to::<u64>() / 2 },
+        (Part::Blocks, _) => Input::Blocks { current: step.advance.blocks, max: max.to::<u64>() / 2 },
         _ => return None,
     })
 }

@@ -5,31 +5,31 @@
 
 use alloy_primitives::U256;
 use gannet_evm::Test;
-use gannet_judge::{Answer, Step};
+use gannet_judge::{Answer, Callback, Step};
 
 use super::copy::copies;
-use super::goal::{Goal, Window, Worth};
-use super::predict::{Operands, Sample, predictions};
+use super::goal::{Goal, Worth, fingerprints};
+use super::predict::{Operands, Sample};
+use super::window::Window;
 use crate::Technique;
 use crate::feedback::{Logged, Turn};
-use crate::input::{Field, Kind, Part, low_bits};
+use crate::input::{Field, Part};
 use crate::worker::{Run, Worker};
 
-/// The runs that one attempt may take at the lowest effort.
+/// The runs that a quick attempt may take, and a thorough one at the lowest effort.
+const QUICK_PROBES: u32 = 100;
 const PROBES: u32 = 400;
 /// How many earlier guards one change may break.
 const REPAIRS: usize = 5;
-/// How often a prediction is refined with the run that it led to.
-const REFINEMENTS: usize = 4;
 
 /// A field of one of the window's steps.
-type Input = (usize, Field);
+pub(super) type Input = (usize, Field);
 
 /// A turn within one of the window's steps.
 type Outcome = (usize, Turn);
 
 /// What a run showed of the guard.
-enum Reading {
+pub(super) enum Reading {
     Flipped,
     Held(Operands),
     /// The run did not get there.
@@ -37,9 +37,9 @@ enum Reading {
 }
 
 /// A guard as it ran before any change.
-struct Baseline {
+pub(super) struct Baseline {
     wanted: Outcome,
-    test: Test,
+    pub(super) test: Test,
     operands: Operands,
     /// The outcomes before it.
     path: Vec<Outcome>,
@@ -47,14 +47,14 @@ struct Baseline {
     repairs: u8,
 }
 
-struct Solver<'s, 'w> {
-    worker: &'s mut Worker<'w>,
+pub(super) struct Solver<'s, 'w> {
+    pub(super) worker: &'s mut Worker<'w>,
     window: Window,
     /// The last run.
     log: Vec<(usize, Logged)>,
     /// Inputs that hold another guard in place.
     locked: Vec<Input>,
-    probes_left: u32,
+    pub(super) probes_left: u32,
     may_change_sender: bool,
     /// Whether some change broke an earlier guard.
     has_missed: bool,
@@ -71,49 +71,52 @@ impl Worker<'_> {
         goal.map_or(Ok(()), |goal| self.pursue(goal))
     }
 
-    /// Tries the cheap methods on a goal, and leaves it to the SAT solver if they fail.
-    pub(super) fn pursue(&mut self, goal: Goal) -> Run<()> {
+    /// Tries the cheap methods on a goal. What resists a quick attempt goes to the SAT solver, and comes
+    /// back for a thorough one if that fails too.
+    pub(super) fn pursue(&mut self, mut goal: Goal) -> Run<()> {
         if self.is_met(&goal) {
             return Ok(());
         }
-        let mut may_yield = true;
-        if self.uses(Technique::Copy) || self.uses(Technique::Predict) {
-            let Some(is_sensitive) = self.predict(&goal)? else { return Ok(()) };
-            may_yield = is_sensitive || goal.worth < Worth::NewContext;
+        let mut window = self.open_step(&goal.before, &goal.step);
+        self.probe(&window, &mut Vec::new())?;
+        goal.fingerprints = fingerprints(&self.feedback.log, goal.wanted);
+        if goal.fingerprints.iter().any(|fingerprint| self.goals.refuted.contains(fingerprint)) {
+            return Ok(());
         }
-        if may_yield && goal.worth != Worth::DeadEnd && self.uses(Technique::Symbolic) {
-            self.goals.to_prove.push(goal);
+        self.spell_out_answers(&mut window.steps[0]);
+        let Some(has_moved) = self.attempt(&goal, window)? else { return Ok(()) };
+        if goal.is_thorough {
+            for open in [Self::open_history, Self::open_with_writer] {
+                let Some(window) = open(self, &goal) else { continue };
+                if self.attempt(&goal, window)?.is_none() {
+                    break;
+                }
+            }
+        } else if goal.worth != Worth::DeadEnd {
+            match self.uses(Technique::Symbolic) && (has_moved || goal.worth < Worth::NewContext) {
+                true => self.goals.to_prove.push(goal),
+                false => self.goals.to_predict.push(goal.made_thorough()),
+            }
         }
         Ok(())
     }
 
-    /// Returns `None` on success, and otherwise whether any input seemed to matter.
-    fn predict(&mut self, goal: &Goal) -> Run<Option<bool>> {
-        let mut window = self.open_step(&goal.before, &goal.step);
-        self.probe(&window, &mut Vec::new())?;
-        self.spell_out_answers(&mut window.steps[0]);
-        let Some(mut is_sensitive) = self.attempt(goal, window)? else { return Ok(None) };
-        for open in
-            [Self::open_history, Self::open_with_writer].into_iter().filter(|_| goal.worth != Worth::DeadEnd)
-        {
-            let Some(window) = open(self, goal) else { continue };
-            let Some(has_moved) = self.attempt(goal, window)? else { return Ok(None) };
-            is_sensitive |= has_moved;
-        }
-        Ok(Some(is_sensitive))
-    }
-
-    /// Writes down the default answers to the callbacks of the step that just ran, so they can be changed.
+    /// Writes down the answer to each callback of the step that just ran, so that it can be changed.
     fn spell_out_answers(&self, step: &mut Step) {
-        let given = step.answers.len();
-        for callback in self.runner.watcher.callbacks().iter().filter(|callback| !callback.stipend).take(8) {
-            if step.answers[..given].iter().all(|answer| answer.selector != callback.selector) {
-                let data = if callback.selector.is_zero() { Vec::new() } else { U256::ONE.to_be_bytes_vec() };
-                step.answers.push(Answer { selector: callback.selector, success: true, data });
+        let callbacks = self.runner.watcher.callbacks();
+        for (index, &Callback { selector, stipend, .. }) in callbacks.iter().enumerate().take(8) {
+            let turn = callbacks[..index].iter().filter(|earlier| earlier.selector == selector).count();
+            let given: Vec<_> = step.answers.iter().filter(|answer| answer.selector == selector).collect();
+            if !stipend && given.len() <= turn {
+                let data = if selector.is_zero() { Vec::new() } else { U256::ONE.to_be_bytes_vec() };
+                step.answers.push(
+                    given.last().map_or(Answer { selector, success: true, data }, |&last| last.clone()),
+                );
             }
         }
     }
 
+    /// Returns `None` on success, and otherwise whether any input moved the guard's operands.
     fn attempt(&mut self, goal: &Goal, window: Window) -> Run<Option<bool>> {
         let mut solver = Solver {
             worker: self,
@@ -121,14 +124,16 @@ impl Worker<'_> {
             log: Vec::new(),
             locked: Vec::new(),
             probes_left: 0,
-            // The sender is part of a context.
-            may_change_sender: goal.worth != Worth::NewContext,
+            may_change_sender: goal.may_change_sender(),
             has_missed: false,
             has_moved: false,
         };
-        let deepest = if goal.worth == Worth::DeadEnd { 0 } else { 1 + u8::from(goal.effort > 1) };
+        let (probes, deepest) = match goal.is_thorough {
+            true => (PROBES * goal.effort.min(4), 1 + u8::from(goal.effort > 1)),
+            false => (QUICK_PROBES, 0),
+        };
         for repairs in 0..=deepest {
-            solver.probes_left = PROBES * goal.effort.min(8) / if repairs > 0 { 2 } else { 1 };
+            solver.probes_left = probes;
             solver.worker.probe(&solver.window, &mut solver.log)?;
             if solver.flip((solver.window.steps.len() - 1, goal.wanted), repairs)? {
                 return Ok(None);
@@ -137,7 +142,7 @@ impl Worker<'_> {
                 break;
             }
         }
-        Ok(Some(solver.has_moved))
+        Ok(Some(solver.has_moved || solver.has_missed))
     }
 }
 
@@ -167,7 +172,7 @@ impl Solver<'_, '_> {
         for (input, current) in inputs {
             let is_number = !matches!(input.1.part, Part::Sender { .. });
             let first = Sample { input: current, operands };
-            if is_number && self.worker.uses(Technique::Predict) && self.predict(&baseline, input, first)? {
+            if is_number && self.worker.uses(Technique::Predict) && self.follow(&baseline, input, first)? {
                 return Ok(true);
             }
         }
@@ -218,8 +223,10 @@ impl Solver<'_, '_> {
     }
 
     /// Runs the window with one input changed. The change stays only if it flips the guard.
-    fn trial(&mut self, baseline: &Baseline, input: Input, value: U256) -> Run<Reading> {
-        if self.probes_left == 0 {
+    pub(super) fn trial(&mut self, baseline: &Baseline, input: Input, value: U256) -> Run<Reading> {
+        // A delay that wraps below zero would be centuries, which close every later window.
+        let is_delay = matches!(input.1.part, Part::Seconds | Part::Blocks);
+        if self.probes_left == 0 || is_delay && value.bit_len() >= input.1.word.kind.bits() {
             return Ok(Reading::Missed);
         }
         let (saved, locked, work) = (self.window.steps.clone(), self.locked.len(), self.worker.work);
@@ -227,7 +234,7 @@ impl Solver<'_, '_> {
         self.locked.push(input);
         self.worker.probe(&self.window, &mut self.log)?;
         // A slow run counts as several.
-        self.probes_left = self.probes_left.saturating_sub(1 + ((self.worker.work - work) / 256) as u32);
+        self.probes_left = self.probes_left.saturating_sub(1 + ((self.worker.work - work) / 64) as u32);
         for _ in 0..REPAIRS {
             let Some(broken) = self.broken(baseline) else { break };
             self.has_missed = true;
@@ -243,108 +250,5 @@ impl Solver<'_, '_> {
             self.locked.truncate(locked);
         }
         Ok(reading)
-    }
-
-    /// Learns how one input moves the operands, and follows that to the other outcome.
-    fn predict(&mut self, baseline: &Baseline, input: Input, first: Sample) -> Run<bool> {
-        let kind = input.1.word.kind;
-        let mut second = None;
-        for value in self.disturbances(kind, first.input) {
-            match self.trial(baseline, input, value)? {
-                Reading::Flipped => return Ok(true),
-                Reading::Held(operands) if operands.difference() != first.operands.difference() => {
-                    second = Some(Sample { input: value, operands });
-                    break;
-                }
-                _ => {}
-            }
-        }
-        let Some(second) = second else { return Ok(false) };
-        let gap = |sample: &Sample| sample.operands.gap(baseline.test);
-        let mut pair = [first, second];
-        for _ in 0..REFINEMENTS {
-            let mut samples = pair.to_vec();
-            for value in predictions(baseline.test, kind, pair[0], pair[1]) {
-                match self.trial(baseline, input, value)? {
-                    Reading::Flipped => return Ok(true),
-                    Reading::Held(operands) => samples.push(Sample { input: value, operands }),
-                    Reading::Missed => {}
-                }
-            }
-            samples.sort_by_key(gap);
-            if gap(&samples[0]) >= gap(&pair[0]).min(gap(&pair[1])) {
-                break;
-            }
-            pair = [samples[0], samples[1]];
-        }
-        self.bisect(baseline, input, first, second)
-    }
-
-    /// Changes to try until the operands move: the smallest first, since it breaks the fewest guards.
-    fn disturbances(&mut self, kind: Kind, current: U256) -> Vec<U256> {
-        let unit = U256::ONE << kind.lowest_bit();
-        let mut values = vec![current.wrapping_add(unit)];
-        match kind {
-            Kind::Bool => {}
-            Kind::Length(_) => values.extend([current.saturating_sub(unit), current + U256::from(32)]),
-            Kind::Address => {
-                values.push(self.worker.inputs.cast.pick(&mut self.worker.rng).into_word().into())
-            }
-            _ => {
-                values.extend((!current.is_zero()).then(|| current.wrapping_sub(unit)));
-                values.push(
-                    current ^ ((self.worker.rng.word() & low_bits(kind.bits() / 2)) << kind.lowest_bit()),
-                );
-                values.push(self.worker.rng.word());
-            }
-        }
-        values.into_iter().map(|value| kind.fit(value)).filter(|&value| value != current).collect()
-    }
-
-    /// Moves the input in the direction that narrows the gap, by each power of two that does not overshoot.
-    /// That solves any monotonic function, and stops at the bounds that earlier guards set.
-    fn bisect(&mut self, baseline: &Baseline, input: Input, first: Sample, second: Sample) -> Run<bool> {
-        let kind = input.1.word.kind;
-        let gap = |sample: &Sample| sample.operands.gap(baseline.test);
-        let is_below = |sample: &Sample| sample.operands.difference().bit(255);
-        let is_second_up = match kind {
-            Kind::Int(_) => !second.input.wrapping_sub(first.input).bit(255),
-            _ => second.input > first.input,
-        };
-        let is_second_ahead = gap(&second) < gap(&first) || is_below(&second) != is_below(&first);
-        let mut best = first;
-        // Strides grow by a byte while they help, and then shrink by a bit.
-        let (mut bit, mut is_growing, mut setbacks) = (kind.lowest_bit(), true, 0);
-        while setbacks < 12 && self.probes_left > 0 {
-            let stride = U256::ONE << bit;
-            let value = if is_second_up == is_second_ahead {
-                best.input.wrapping_add(stride)
-            } else {
-                best.input.wrapping_sub(stride)
-            };
-            let reading =
-                if kind.fit(value) == value { self.trial(baseline, input, value)? } else { Reading::Missed };
-            let helps = match reading {
-                Reading::Flipped => return Ok(true),
-                Reading::Missed => false,
-                Reading::Held(operands) => {
-                    let sample = Sample { input: value, operands };
-                    let is_short = !matches!(baseline.test, Test::Equal | Test::Zero)
-                        || is_below(&sample) == is_below(&first);
-                    // A function that is not monotonic is not worth a run for every bit.
-                    setbacks += u32::from(is_short && gap(&sample) > gap(&best));
-                    let helps = is_short && gap(&sample) <= gap(&best);
-                    best = if helps { sample } else { best };
-                    helps
-                }
-            };
-            is_growing &= helps && bit + 1 < kind.lowest_bit() + kind.bits();
-            bit = match is_growing {
-                true => (bit + 8).min(kind.lowest_bit() + kind.bits() - 1),
-                false if bit == kind.lowest_bit() => break,
-                false => bit - 1,
-            };
-        }
-        Ok(false)
     }
 }

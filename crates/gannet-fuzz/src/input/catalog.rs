@@ -52,8 +52,10 @@ pub(crate) struct Callable {
     /// Turns for which it gets only small numbers, and turns that it sits out, for burning gas.
     pub(super) modest_turns: u32,
     pub(super) idle_turns: u32,
-    /// Whether it has failed, and whether it has succeeded.
-    endings: [bool; 2],
+    /// A bit for each way in which its calls have gone: see [`Callable::is_first`].
+    endings: u8,
+    /// Whether it has paid an attacker under a stipend, who can only accept or refuse.
+    pub(super) sends_ether: bool,
     calls: FunctionCalls,
 }
 
@@ -75,7 +77,8 @@ impl Callable {
             best_gain: None,
             modest_turns: 0,
             idle_turns: 0,
-            endings: [false; 2],
+            endings: 0,
+            sends_ether: false,
             calls: FunctionCalls { name, view: function.view, calls: 0, reverted: 0 },
         }
     }
@@ -115,10 +118,16 @@ impl Callable {
         self.calls.reverted += u64::from(!status.is_success());
     }
 
-    /// Whether no call has ended like this before. A function without branches has no edges to show it.
+    /// Whether no call has gone like this before, which no edge need show: failing or not, and calling an
+    /// attacker or not.
     #[inline]
-    pub(crate) fn is_first(&mut self, status: Status) -> bool {
-        !std::mem::replace(&mut self.endings[usize::from(status.is_success())], true)
+    pub(crate) fn is_first(&mut self, status: Status, callbacks: &[Callback]) -> bool {
+        self.sends_ether |= callbacks.iter().any(|callback| callback.stipend);
+        let calls_back = callbacks.iter().any(|callback| !callback.stipend);
+        let ending = 1 << (u8::from(status.is_success()) + 2 * u8::from(calls_back));
+        let is_first = self.endings & ending == 0;
+        self.endings |= ending;
+        is_first
     }
 
     /// Notes the gas of a call, and returns the work that it stands for.

@@ -1,7 +1,7 @@
 //! Making a new step: who sends it, when, and with what.
 
 use alloy_primitives::{Address, U256};
-use gannet_judge::{ACTORS, Advance, Call, Role, Step, Target, role_of};
+use gannet_judge::{ACTORS, Advance, Answer, Call, Role, Step, Target, role_of};
 
 use super::catalog::{Catalog, FunctionId};
 use super::field::Field;
@@ -127,8 +127,8 @@ impl Inputs {
     pub(crate) fn make_step(&mut self, function: FunctionId, step: &mut Step, rng: &mut Rng) {
         let lot = rng.next();
         let example = if lot & 3 == 0 { rng.pick(&self.catalog[function].examples) } else { None };
-        // Nested calls take many times as long as the call itself.
-        match example.filter(|example| example.call.replies.is_empty() || lot & 0x30 == 0) {
+        // A script takes many times as long as the call itself.
+        match example.filter(|example| !example.is_scripted() || lot & 0x30 == 0) {
             Some(example) => {
                 step.clone_from(example);
                 if lot & 4 == 0 {
@@ -140,6 +140,9 @@ impl Inputs {
             }
             None => {
                 step.answers.clear();
+                if (lot >> 16) & 63 == 0 && self.catalog[function].sends_ether {
+                    step.answers.push(Answer { success: false, ..Answer::default() });
+                }
                 step.advance = if (lot >> 8) & 7 == 0 { self.advance(rng) } else { Advance::default() };
                 let sender = self.sender(rng);
                 self.make_call(function, sender, &mut step.call, rng);
@@ -165,7 +168,7 @@ impl Inputs {
         callable.modest_turns -= u32::from(is_modest);
         let chosen = if is_fixed { 0 } else { rng.below(callable.templates.len()) };
         (call.sender, call.target) = (sender, callable.target);
-        call.value = if callable.payable { self.wei(rng) } else { U256::ZERO };
+        call.value = if callable.payable { self.wei(sender, rng) } else { U256::ZERO };
         call.replies.clear();
         call.data.clone_from(&self.catalog[function].templates[chosen].data);
         // Contents mostly stay as they are, so that two calls can agree on a name.
@@ -212,8 +215,15 @@ impl Inputs {
         self.named.take().filter(|_| rng.one_in(3)).unwrap_or_else(|| self.cast.pick(rng))
     }
 
-    pub(super) fn wei(&self, rng: &mut Rng) -> U256 {
-        Kind::Uint(WEI_BITS).fit(self.values.wei(rng))
+    pub(super) fn wei(&self, sender: Address, rng: &mut Rng) -> U256 {
+        // A theft may need more in the contract than the attackers have put in.
+        let is_generous =
+            self.guards_ether && rng.one_in(3) && !role_of(sender).is_some_and(Role::is_attacker);
+        Kind::Uint(WEI_BITS).fit(self.values.wei(rng).wrapping_mul(U256::from(if is_generous {
+            1000
+        } else {
+            1
+        })))
     }
 
     /// A change of those parts of the block that some code reads.

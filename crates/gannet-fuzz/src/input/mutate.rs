@@ -21,7 +21,7 @@ impl Inputs {
                 let value = self.vary(read(&call.data, word.offset), word.kind, call, rng);
                 write(&mut call.data, word.offset, value);
             }
-            None if callable.payable => call.value = self.wei(rng),
+            None if callable.payable => call.value = self.wei(call.sender, rng),
             None => {}
         }
     }
@@ -46,7 +46,7 @@ impl Inputs {
         match (field.part, field.word.kind) {
             (Part::Sender { call: 0 }, _) => self.sender(rng).into_word().into(),
             (Part::Sender { .. }, _) => Cast::CONTRACTS.pick(rng).into_word().into(),
-            (Part::Value { .. }, _) if rng.one_in(2) => self.wei(rng),
+            (Part::Value { .. }, _) if rng.one_in(2) => self.wei(step.call.sender, rng),
             (Part::Seconds, _) if rng.one_in(2) => U256::from(self.advance(rng).seconds),
             (_, Kind::Length(_)) => match rng.below(4) {
                 0 => current.saturating_add(U256::ONE),

@@ -26,9 +26,10 @@ use self::region::Regions;
 use self::targets::Targets;
 pub(crate) use self::trace::Footprint;
 use self::trace::Tracker;
+use crate::Technique;
 use crate::campaign::Campaign;
 use crate::corpus::Seed;
-use crate::feedback::{Feedback, Logged, Prospect};
+use crate::feedback::{Feedback, Logged, Prospect, Turn};
 use crate::input::FunctionId;
 use crate::rng::Rng;
 use crate::runner::Runner;
@@ -54,6 +55,7 @@ pub(crate) struct Map<'a> {
     stepping_stones: Vec<Node>,
     block_use: BlockUse,
     has_handovers: bool,
+    may_spoil: bool,
     /// Oracles with a finding whose step is still to be traced.
     fired: Vec<Oracle>,
 }
@@ -81,6 +83,7 @@ impl<'a> Map<'a> {
             stepping_stones,
             block_use,
             has_handovers,
+            may_spoil: false,
             fired,
         }
     }
@@ -92,6 +95,12 @@ impl<'a> Map<'a> {
     /// Whether any code can send ether, self-destruct or delegate, and an oracle minds.
     pub(crate) fn has_handovers(&self) -> bool {
         self.has_handovers
+    }
+
+    /// Whether a step could leave a state that is not worth going on from.
+    #[inline]
+    pub(crate) fn may_spoil(&self) -> bool {
+        self.may_spoil
     }
 
     pub(crate) fn progress(&self) -> (Option<Phase>, Progress) {
@@ -139,6 +148,7 @@ impl<'a> Map<'a> {
             for &slot in &block.writes {
                 self.writing_blocks.entry(Variable::new(index, slot)).or_default().push(node);
             }
+            self.may_spoil |= !block.handovers.is_empty();
             for oracle in block.handovers.iter().filter_map(|&pc| targets::oracle_of(shape.code[pc], world)) {
                 self.targets.add(&mut self.scheduler, node, Origin::Automatic).oracle = Some(oracle);
                 self.has_handovers = true;
@@ -172,7 +182,12 @@ impl<'a> Map<'a> {
             }
             prospect
         };
-        region.edges().map(prospect_of).collect()
+        let prospects = region.edges().map(prospect_of).collect();
+        let blocks = region.block_node(0)..region.block_node(region.program.blocks.len());
+        blocks
+            .filter(|&node| self.targets.get(node).is_some())
+            .for_each(|node| self.regions.mark_ways_to(node));
+        prospects
     }
 
     /// Counts deployed code in the coverage. Returns whether it is under test.
@@ -234,6 +249,12 @@ impl<'a> Map<'a> {
                 misses.extend(missed.into_iter().flatten().map(|node| Miss { node, gap }));
             }
         }
+        for wanted in feedback.log.iter().map(|logged| logged.turn.flipped()) {
+            let is_in_the_way = feedback.guards.contains_key(&wanted.edge) && self.is_on_the_way(wanted);
+            if is_in_the_way && self.campaign.options.uses(Technique::Dataflow) {
+                self.aim_at_writers(seed.function, wanted.property);
+            }
+        }
         misses.sort_unstable_by_key(|miss| (miss.node, miss.gap));
         misses.dedup_by_key(|miss| miss.node);
         let cost = (footprint.instructions + 64 * seed.before.depth as u64).min(u32::MAX.into()) as u32;
@@ -289,13 +310,22 @@ impl<'a> Map<'a> {
         self.regions.edge_of(aim.via).or_else(|| rng.pick(&self.targets.get(aim.via)?.failures).copied())
     }
 
+    /// Whether the directed scheduler has a reason to want this outcome.
+    pub(crate) fn is_on_the_way(&self, wanted: Turn) -> bool {
+        let leads_there =
+            || self.regions.of_edge(wanted.edge).is_some_and(|region| region.leads_to_target(wanted.edge));
+        self.campaign.options.scheduler == crate::Scheduler::Directed
+            && (wanted.property.is_some() || self.targets.of_failure(wanted.edge).is_some() || leads_there())
+    }
+
     /// Makes targets of the blocks that write what a guard in the way may depend on.
-    pub(crate) fn aim_at_writers(&mut self, function: FunctionId, property: Option<usize>) {
+    fn aim_at_writers(&mut self, function: FunctionId, property: Option<usize>) {
         for variable in self.flow.reads(function, property) {
             for node in self.writing_blocks.remove(variable).unwrap_or_default() {
                 if self.targets.get(node).is_none() && !self.covered().has_run(&self.regions, node) {
                     self.scheduler.add_target(node, Origin::Automatic);
                     self.stepping_stones.push(node);
+                    self.regions.mark_ways_to(node);
                 }
             }
         }

@@ -31,6 +31,12 @@ pub(crate) struct Block {
     pub(crate) is_code: bool,
 }
 
+impl Block {
+    pub(crate) fn successors(&self) -> impl Iterator<Item = usize> {
+        self.returns.iter().copied().chain(self.jump).chain(self.next)
+    }
+}
+
 /// The parts of the block that some code reads.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BlockUse {
@@ -71,7 +77,7 @@ impl Program {
         while let Some(index) = pending.pop() {
             if !program.blocks[index].is_code {
                 let block = program.read_block(code, index, block_use);
-                pending.extend(block.returns.iter().chain(&block.jump).chain(&block.next));
+                pending.extend(block.successors());
                 program.blocks[index] = block;
             }
         }

@@ -17,6 +17,10 @@ pub(super) struct Region {
     pub(super) shape: Arc<Shape>,
     pub(super) program: Program,
     first_node: Node,
+    /// Per block, the blocks that lead to it.
+    sources: Vec<Vec<usize>>,
+    /// Per block, whether a target can be reached from it.
+    leads_to_target: Vec<bool>,
 }
 
 impl Region {
@@ -40,6 +44,13 @@ impl Region {
         Some((from, if jump.taken_if == (edge & 1 == 1) { block.jump? } else { block.next? }))
     }
 
+    /// Whether `edge` leads towards a target. One that decides no jump does if its own block does.
+    pub(super) fn leads_to_target(&self, edge: Edge) -> bool {
+        let site = self.shape.sites[(edge - self.shape.first_edge) as usize / 2];
+        let block = self.branch(edge).map(|(_, to)| to).or(self.program.block_at(site.pc as usize));
+        block.is_some_and(|block| self.leads_to_target[block])
+    }
+
     /// Tells the scheduler how control flows. Branches that no edge decides, as in the dispatcher, are free.
     pub(super) fn link(&self, scheduler: &mut Scheduler) {
         let mut is_guarded = vec![false; self.program.blocks.len()];
@@ -52,7 +63,7 @@ impl Region {
         }
         for (index, block) in self.program.blocks.iter().enumerate().filter(|&(index, _)| !is_guarded[index])
         {
-            for &to in block.returns.iter().chain(&block.jump).chain(&block.next) {
+            for to in block.successors() {
                 scheduler.add_link(self.block_node(index), self.block_node(to), Link::Costs(0));
             }
         }
@@ -81,7 +92,12 @@ impl Regions {
 
     pub(super) fn add(&mut self, shape: Arc<Shape>, program: Program) -> usize {
         let first_node = self.reserve(program.blocks.len() + 2 * shape.sites.len());
-        self.all.push(Region { shape, program, first_node });
+        let mut sources = vec![Vec::new(); program.blocks.len()];
+        for (index, block) in program.blocks.iter().enumerate() {
+            block.successors().for_each(|to| sources[to].push(index));
+        }
+        let leads_to_target = vec![false; sources.len()];
+        self.all.push(Region { shape, program, first_node, sources, leads_to_target });
         self.all.len() - 1
     }
 
@@ -104,6 +120,18 @@ impl Regions {
     fn of_node(&self, node: Node) -> Option<(&Region, usize)> {
         let region = self.all[..self.all.partition_point(|region| region.first_node <= node)].last()?;
         Some((region, (node - region.first_node) as usize))
+    }
+
+    /// Marks the blocks from which the block `target` can be reached.
+    pub(super) fn mark_ways_to(&mut self, target: Node) {
+        let count = self.all.partition_point(|region| region.first_node <= target);
+        let Some(region) = self.all[..count].last_mut() else { return };
+        let mut pending = vec![(target - region.first_node) as usize];
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut region.leads_to_target[block], true) {
+                pending.extend(&region.sources[block]);
+            }
+        }
     }
 
     /// The edge that `node` stands for, if it is no block.
