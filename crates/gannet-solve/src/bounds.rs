@@ -4,6 +4,7 @@ use alloy_primitives::U256;
 
 use crate::Op;
 use crate::interval::Interval;
+use crate::op::is_low_mask;
 use crate::problem::Problem;
 
 /// Intervals can shrink by one a round for ever, so stop here.
@@ -90,10 +91,8 @@ impl Narrower<'_> {
             }
             (Op::Xor, Some(result), Some(other)) => Interval::point(result ^ other),
             (Op::Xor, _, Some(U256::MAX)) => other.sub(result),
-            (Op::And, ..) => match own.block(other) {
-                Some(block) => result.add(Interval::point(block)),
-                None => Interval::between(result.min(), U256::MAX),
-            },
+            (Op::And, _, Some(mask)) if is_low_mask(mask) => with_low_bits(own, mask, result)?,
+            (Op::And, ..) => Interval::between(result.min(), U256::MAX),
             (Op::Or, ..) => Interval::up_to(result.max()),
             (Op::Equal, Some(U256::ONE), _) => other,
             (Op::Equal, Some(_), Some(excluded)) => without(own, excluded)?,
@@ -127,6 +126,18 @@ fn dividend(quotient: Interval, divisor: Interval) -> Option<Interval> {
     }
     let most = quotient.max().saturating_mul(divisor.max()).saturating_add(divisor.max() - U256::ONE);
     Some(Interval::between(quotient.min().checked_mul(divisor.min())?, most))
+}
+
+/// From the first to the last member of `own` whose bits under the low `mask` lie in `low`.
+fn with_low_bits(own: Interval, mask: U256, low: Interval) -> Option<Interval> {
+    let low = low.intersect(Interval::up_to(mask))?;
+    let distance = |from: U256, to: U256| to.wrapping_sub(from) & mask;
+    let skipped = if low.contains(own.start & mask) { U256::ZERO } else { distance(own.start, low.min()) };
+    let cut = if low.contains(own.end() & mask) { U256::ZERO } else { distance(low.max(), own.end()) };
+    Some(Interval {
+        start: own.start.wrapping_add(skipped),
+        span: own.span.checked_sub(skipped)?.checked_sub(cut)?,
+    })
 }
 
 /// An interval can lose only a word at one of its ends.

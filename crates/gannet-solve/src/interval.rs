@@ -114,14 +114,11 @@ impl Interval {
         if let Some(max) = self.max().checked_mul(other.max()) {
             return Self::between(self.min().wrapping_mul(other.min()), max);
         }
-        let magnitude = |of: Self| {
-            if of.wraps() {
-                of.start.wrapping_neg().max(of.end())
-            } else {
-                of.end().min(of.start.wrapping_neg())
-            }
+        let magnitude = |of: Self| match of.wraps() {
+            true => of.start.wrapping_neg().max(of.end()),
+            false if of.start.bit(255) => of.start.wrapping_neg(),
+            false => of.end(),
         };
-        let magnitude = |of: Self| if of.start.is_zero() { of.end() } else { magnitude(of) };
         match magnitude(self).checked_mul(magnitude(other)) {
             Some(limit) if !limit.bit(255) => Self::between(limit.wrapping_neg(), limit),
             _ => Self::FULL,

@@ -6,6 +6,9 @@ use rand::Rng;
 use crate::interval::Interval;
 use crate::op::{Op, low_mask, shift_count};
 
+/// The length of one run of trial divisions.
+pub(crate) const TRIAL_DIVISORS: u32 = 256;
+
 /// A wish for a part's value.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wish {
@@ -137,6 +140,35 @@ impl Unknown {
         let boundary = if (self.side == 0) == holds { allowed.end() } else { allowed.start };
         Some(Wish::about(if rng.random_ratio(1, 3) { boundary } else { allowed.sample(rng) }))
     }
+}
+
+/// A divisor of `product` from a random run of numbers low in `interval`, or else any member.
+pub(crate) fn small_divisor(product: U256, interval: Interval, rng: &mut impl Rng) -> U256 {
+    let runs = 1 << rng.random_range(0..6);
+    let first = rng.random_range(0..runs) * TRIAL_DIVISORS;
+    let mut trials =
+        (first..first + TRIAL_DIVISORS).map(|offset| interval.min().saturating_add(U256::from(offset)));
+    let divides = |&trial: &U256| interval.contains(trial) && product.checked_rem(trial) == Some(U256::ZERO);
+    trials.find(divides).unwrap_or_else(|| interval.sample(rng))
+}
+
+/// A word whose square has the wanted low bits. Odd squares are the words that are 1 modulo 8.
+pub(crate) fn square_root(wish: Wish, rng: &mut impl Rng) -> Option<Wish> {
+    let bits = wish.care.bit_len();
+    let care = low_mask(bits);
+    let square = if wish.is_loose { wish.value & !U256::from(7) | U256::ONE } else { wish.value } & care;
+    let twos = square.trailing_zeros().min(bits);
+    let odd = square >> twos;
+    if twos < bits && (twos % 2 == 1 || odd.byte(0) % 8 != 1) {
+        return None;
+    }
+    let mut root = U256::ONE;
+    for bit in 3..bits - twos {
+        root.set_bit(bit - 1, (root.wrapping_mul(root) ^ odd).bit(bit));
+    }
+    let root = root << twos.div_ceil(2);
+    let root = if rng.random() { root } else { root.wrapping_neg() };
+    Some(Wish { value: root ^ U256::from(rng.random::<bool>()) << (bits - 1), care, is_loose: false })
 }
 
 /// The least `x` with `factor * x = product` modulo `modulus`, and the distance between solutions.

@@ -6,17 +6,19 @@
 
 use alloy_primitives::U256;
 
-use crate::Op;
-use crate::problem::{Assignment, Problem};
+use crate::op::{Op, low_mask};
+use crate::problem::{Assignment, Problem, Verdict};
 
 /// Each bit tries every combination of the variables, so only this many move.
-const MAX_VARIABLES: usize = 6;
+const MAX_VARIABLES: usize = 8;
 /// Solutions of the equations to try against the other constraints.
 const MAX_SOLUTIONS: u32 = 8;
 
 pub(crate) struct Lifter {
     equations: Vec<[usize; 2]>,
     variables: Vec<usize>,
+    /// Whether those are all the variables of the equations.
+    is_complete: bool,
     width: usize,
     limit: u64,
     solutions: u32,
@@ -31,7 +33,7 @@ impl Lifter {
                 Op::Constant | Op::Variable | Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => {
                     false
                 }
-                Op::Shl => !problem.is_fixed(part.operands[1]),
+                Op::Shl | Op::Exp => !problem.is_fixed(part.operands[1]),
                 _ => true,
             }
         });
@@ -41,29 +43,48 @@ impl Lifter {
             .filter(|sides| sides.iter().all(|&side| !looks_upwards[side]))
             .collect();
         let mut variables = problem.variables_under(equations.iter().flatten().copied());
+        let is_complete = variables.len() <= MAX_VARIABLES;
         variables.drain(..variables.len().saturating_sub(MAX_VARIABLES));
         let width =
             variables.iter().map(|&variable| problem.parts[variable].interval.max().bit_len()).max()?;
-        Some(Self { equations, variables, width, limit: 0, solutions: 0 })
+        Some(Self { equations, variables, is_complete, width, limit: 0, solutions: 0 })
     }
 
-    /// Returns whether it left `state` with the equations solved. Free bits keep their values, or are zero
-    /// if `prefers_zero`.
-    pub(crate) fn run(&mut self, state: &mut Assignment<'_>, prefers_zero: bool, evaluations: u64) -> bool {
+    /// Leaves `state` with the equations solved, if it can. Free bits keep their values, or are zero if
+    /// `prefers_zero`.
+    pub(crate) fn run(
+        &mut self,
+        state: &mut Assignment<'_>,
+        prefers_zero: bool,
+        evaluations: u64,
+    ) -> Verdict {
         (self.limit, self.solutions) = (state.evaluations + evaluations, 0);
         state.reset();
         if prefers_zero {
             state.set(self.variables.iter().map(|&variable| (variable, U256::ZERO)));
         }
         let is_lifted = self.extend(state, 0);
+        let is_exhausted = self.is_complete && self.solutions == 0 && state.evaluations < self.limit;
         state.confine();
-        is_lifted
+        match is_lifted && state.is_solution() {
+            true => Verdict::Solved,
+            false if is_exhausted => Verdict::Refuted,
+            false => Verdict::Open,
+        }
     }
 
     /// The number of low bits in which all equations hold.
     fn agreement(&self, state: &Assignment<'_>) -> usize {
         let differences = self.equations.iter().map(|&[a, b]| state.values[a] ^ state.values[b]);
         differences.fold(U256::ZERO, |all, difference| all | difference).trailing_zeros()
+    }
+
+    /// Whether each variable shares its lowest `bits` bits with some member of its interval.
+    fn fits(&self, state: &Assignment<'_>, bits: usize) -> bool {
+        self.variables.iter().all(|&variable| {
+            let interval = state.problem.parts[variable].interval;
+            state.values[variable].wrapping_sub(interval.start) & low_mask(bits) <= interval.span
+        })
     }
 
     fn extend(&mut self, state: &mut Assignment<'_>, bit: usize) -> bool {
@@ -85,7 +106,7 @@ impl Lifter {
                     .enumerate()
                     .map(|(position, &(variable, value))| (variable, value ^ flip(position))),
             );
-            if self.agreement(state) > bit && self.extend(state, bit + 1) {
+            if self.agreement(state) > bit && self.fits(state, bit + 1) && self.extend(state, bit + 1) {
                 return true;
             }
             if state.evaluations >= self.limit {

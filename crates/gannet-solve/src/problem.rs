@@ -85,6 +85,16 @@ impl Problem {
     }
 }
 
+/// What one method has found out.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// The assignment is a solution.
+    Solved,
+    /// The problem has no solution.
+    Refuted,
+    Open,
+}
+
 /// Values for a problem's variables, and those of all its parts that follow.
 pub(crate) struct Assignment<'a> {
     pub(crate) problem: &'a Problem,

@@ -4,7 +4,7 @@ use cadical::{Callbacks, Solver};
 
 use crate::blast::Blaster;
 use crate::circuit::TRUE;
-use crate::problem::{Assignment, Problem};
+use crate::problem::{Assignment, Problem, Verdict};
 use crate::{Budget, Op};
 
 /// A constant with more changes between zeros and ones than this makes a product or a quotient hard.
@@ -23,15 +23,6 @@ pub(crate) enum Scope {
     Pinned(usize),
     /// All.
     Everything,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    /// The assignment is a solution.
-    Solved,
-    /// The problem has no solution.
-    Refuted,
-    Open,
 }
 
 /// CaDiCaL learns one clause per conflict.

@@ -222,6 +222,10 @@ impl Terms {
             }
             Op::And if self.is_boolean(a) && self.is_boolean(b) => self.simplify_conjunction(a, b),
             Op::Equal => self.simplify_equal_pair(a, b),
+            // The underflow check `x < x - y`.
+            Op::Less if self.split(b, Op::Sub).is_some_and(|(minuend, _)| minuend == a) => {
+                Some(self.binary(Op::Less, a, self.node(b).operands[1]))
+            }
             // The overflow check `x > x + constant` is a bound on `x`.
             Op::Less => {
                 let (_, addend) = self.split_constant(a, Op::Add).filter(|&(inner, _)| inner == b)?;
@@ -233,6 +237,9 @@ impl Terms {
 
     /// Reduces the zero tests in overflow checks of products.
     fn simplify_conjunction(&mut self, a: Term, b: Term) -> Option<Term> {
+        if self.negated(b) == Some(a) {
+            return Some(self.constant(U256::ZERO));
+        }
         if let Some(rest) = self.negated(b).and_then(|both| self.partner(both, Op::And, a)) {
             let not_rest = self.is_zero(rest);
             return Some(self.binary(Op::And, a, not_rest));

@@ -3,8 +3,8 @@
 use alloy_primitives::U256;
 
 use crate::lift::Lifter;
-use crate::problem::{Assignment, Problem};
-use crate::sat::{self, Scope, Verdict};
+use crate::problem::{Assignment, Problem, Verdict};
+use crate::sat::{self, Scope};
 use crate::walk::Walk;
 use crate::{Term, Terms, bounds};
 
@@ -108,57 +108,68 @@ struct Query<'a> {
     work: u64,
 }
 
+/// One way to attack a query.
+#[derive(Clone, Copy)]
+enum Method {
+    /// The walk, with this fraction of the evaluations.
+    Walk(u64),
+    Lift {
+        prefers_zero: bool,
+    },
+    /// The SAT solver, with this fraction of the conflicts.
+    Sat(Scope, u32),
+}
+
+/// A method that stays open leaves values that satisfy some constraints, and the walk goes on from those.
+const FIRST_METHODS: &[Method] = &[
+    Method::Walk(8),
+    Method::Lift { prefers_zero: true },
+    Method::Walk(64),
+    Method::Lift { prefers_zero: false },
+    Method::Walk(64),
+];
+const EASY_METHODS: &[Method] = &[Method::Sat(Scope::Everything, 1), Method::Walk(2)];
+const HARD_METHODS: &[Method] = &[
+    Method::Sat(Scope::Easy, 2),
+    Method::Walk(2),
+    Method::Sat(Scope::Narrow(8), 4),
+    Method::Walk(32),
+    Method::Sat(Scope::Narrow(18), 1),
+    Method::Walk(32),
+    Method::Sat(Scope::Pinned(1), 2),
+    Method::Walk(32),
+    Method::Sat(Scope::Everything, 1),
+    Method::Walk(32),
+];
+
 impl Query<'_> {
     fn run(&mut self) -> Verdict {
         let problem = self.state.problem;
-        let evaluations = u64::from(self.budget.evaluations);
-        let mut walk = Walk::new(problem, evaluations);
+        let mut walk = Walk::new(problem, self.budget.evaluations.into());
+        let last_methods = if sat::has_hard_part(problem) { HARD_METHODS } else { EASY_METHODS };
         self.state.reset();
-        if walk.run(&mut self.state, evaluations / 8) || self.lift(&mut walk) {
-            return Verdict::Solved;
-        }
-        if !sat::has_hard_part(problem) {
-            return self.attempts(&mut walk, &[(Scope::Everything, 1)], evaluations / 2);
-        }
-        match self.attempts(&mut walk, &[(Scope::Easy, 2)], evaluations / 2) {
-            Verdict::Open => {
-                let scopes = [
-                    (Scope::Narrow(8), 4),
-                    (Scope::Narrow(18), 1),
-                    (Scope::Pinned(1), 2),
-                    (Scope::Everything, 1),
-                ];
-                self.attempts(&mut walk, &scopes, evaluations / 32)
-            }
-            verdict => verdict,
-        }
+        let mut verdicts =
+            FIRST_METHODS.iter().chain(last_methods).map(|&method| self.attempt(method, &mut walk));
+        verdicts.find(|verdict| *verdict != Verdict::Open).unwrap_or(Verdict::Open)
     }
 
-    fn lift(&mut self, walk: &mut Walk<'_>) -> bool {
-        let Some(mut lifter) = Lifter::new(self.state.problem) else { return false };
+    fn attempt(&mut self, method: Method, walk: &mut Walk<'_>) -> Verdict {
         let evaluations = u64::from(self.budget.evaluations);
-        [true, false].into_iter().any(|prefers_zero| {
-            lifter.run(&mut self.state, prefers_zero, evaluations / 2)
-                && walk.run(&mut self.state, evaluations / 64)
-        })
-    }
-
-    /// Asks the SAT solver within each scope, with the given fraction of the conflicts. An attempt that
-    /// stays open leaves a model of some constraints, from which the walk goes on.
-    fn attempts(&mut self, walk: &mut Walk<'_>, scopes: &[(Scope, u32)], evaluations: u64) -> Verdict {
-        for &(scope, divisor) in scopes {
-            let budget = Budget { conflicts: self.budget.conflicts / divisor, ..self.budget };
-            let (verdict, work) = sat::attempt(&mut self.state, scope, budget);
-            self.work += work;
-            if verdict != Verdict::Open {
-                return verdict;
-            }
-            self.state.confine();
-            if walk.run(&mut self.state, evaluations) {
-                return Verdict::Solved;
+        match method {
+            Method::Walk(divisor) if walk.run(&mut self.state, evaluations / divisor) => Verdict::Solved,
+            Method::Walk(_) => Verdict::Open,
+            Method::Lift { prefers_zero } => Lifter::new(self.state.problem)
+                .map_or(Verdict::Open, |mut lifter| {
+                    lifter.run(&mut self.state, prefers_zero, evaluations / 2)
+                }),
+            Method::Sat(scope, divisor) => {
+                let budget = Budget { conflicts: self.budget.conflicts / divisor, ..self.budget };
+                let (verdict, work) = sat::attempt(&mut self.state, scope, budget);
+                self.work += work;
+                self.state.confine();
+                verdict
             }
         }
-        Verdict::Open
     }
 
     /// The solution in hand, less the changes that it does not need.

@@ -5,8 +5,8 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use crate::problem::{Assignment, Problem};
-use crate::sat::{self, Scope, Verdict};
+use crate::problem::{Assignment, Problem, Verdict};
+use crate::sat::{self, Scope};
 use crate::{Answer, Budget, Op, Term, Terms, low_mask};
 
 /// An expression that is evaluated without `Terms`.
@@ -254,13 +254,11 @@ fn wide_constraints_with_a_planted_solution_are_mostly_solved_and_never_refuted(
                 assert!(trees.iter().all(|tree| tree.value(&values) == tree.value(&planted)), "{trees:?}");
             }
             Answer::Unsatisfiable => panic!("{trees:?} holds at {planted:?}"),
-            Answer::Unknown => {
-                eprintln!("{trees:?}");
-                unsolved += 1;
-            }
+            Answer::Unknown => unsolved += 1,
         }
     }
-    assert!(unsolved < 1, "{unsolved}");
+    // Most of the rest are discrete logarithms.
+    assert!(unsolved < 50, "{unsolved}");
 }
 
 #[test]

@@ -8,7 +8,9 @@ use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 
-use crate::invert::{Unknown, Wish, divide_modulo, subtract_modulo};
+use crate::invert::{
+    TRIAL_DIVISORS, Unknown, Wish, divide_modulo, small_divisor, square_root, subtract_modulo,
+};
 use crate::problem::{Assignment, Problem};
 use crate::{Op, probe};
 
@@ -104,6 +106,7 @@ impl<'a> Walk<'a> {
                     changes.push((index, part.interval.clamp(wish.value & part.ones)));
                 }
                 Op::And | Op::Or => self.descend_bitwise(values, index, wish),
+                Op::Mul if part.operands[0] == part.operands[1] => self.descend_square(values, index, wish),
                 Op::Select => self.descend_select(values, index, wish),
                 Op::AddMod | Op::MulMod => self.descend_modular(values, index, wish),
                 Op::Exp | Op::Keccak(_) => self.shake(index),
@@ -170,6 +173,17 @@ impl<'a> Walk<'a> {
         }
     }
 
+    fn descend_square(&mut self, values: &[U256], index: usize, wish: Wish) {
+        let operand = self.problem.parts[index].operands[0];
+        let interval = self.problem.parts[operand].interval;
+        self.inversions += wish.care.bit_len() as u64 / 8;
+        let root = square_root(wish, &mut self.rng).and_then(|root| root.within(interval, values[operand]));
+        match root.filter(|_| self.rng.random_ratio(3, 4)) {
+            Some(root) => self.add_wish(operand, root),
+            None => self.shake(index),
+        }
+    }
+
     fn descend_modular(&mut self, values: &[U256], index: usize, wish: Wish) {
         let part = &self.problem.parts[index];
         let side = self.rng.random_range(0..2);
@@ -201,6 +215,9 @@ impl<'a> Walk<'a> {
             let (own, other) = (part.operands[side], part.operands[1 - side]);
             let other_value = if attempt < alone || sides.len() == 1 {
                 values[other]
+            } else if part.op == Op::Mul && attempt == alone && !wish.is_loose {
+                self.inversions += u64::from(TRIAL_DIVISORS) / 4;
+                small_divisor(wish.value, self.problem.parts[other].interval, &mut self.rng)
             } else {
                 self.problem.parts[other].interval.sample(&mut self.rng)
             };
