@@ -81,11 +81,29 @@ pub(crate) fn honest_only(steps: &[Step]) -> Vec<Step> {
     steps
 }
 
-/// The same steps with all honest ones first, so that none of them can be a response to an attacker.
-pub(crate) fn honest_first(steps: &[Step]) -> Vec<Step> {
-    let mut steps = steps.to_vec();
-    steps.sort_by_key(|step| !is_honest(step));
-    steps
+/// The same steps with all honest ones first, so that none of them can be a response to an attacker. Waits
+/// move with their steps, or else stay between the attackers' steps.
+pub(crate) fn honest_first(steps: &[Step]) -> [Vec<Step>; 2] {
+    let mut moved = steps.to_vec();
+    moved.sort_by_key(|step| !is_honest(step));
+    let mut attack = steps.to_vec();
+    retain(&mut attack, |_, step| !is_honest(step));
+    let honest = steps.iter().filter(|step| is_honest(step));
+    [moved, honest.map(|step| Step { advance: Advance::default(), ..step.clone() }).chain(attack).collect()]
+}
+
+/// The same steps without their `nth` nested call, if there is one.
+pub(crate) fn without_nested_call(steps: &[Step], nth: usize) -> Option<Vec<Step>> {
+    let (mut steps, mut seen) = (steps.to_vec(), 0);
+    for_each_call(&mut steps, |call| {
+        for reply in &mut call.replies {
+            reply.calls.retain(|_| {
+                seen += 1;
+                seen != nth + 1
+            });
+        }
+    });
+    (seen > nth).then_some(steps)
 }
 
 /// How many steps lead up to the last honest one, that one included.

@@ -89,12 +89,20 @@ impl Lab<'_> {
             .all(|length| self.after(&honest[..length], |lab| lab.evm.code(contract).is_empty()))
     }
 
-    /// Whether the attackers gain more than by making the same calls one after another.
+    /// Whether the attackers gain more than by making the same calls one after another. Nested calls that
+    /// add nothing are left out first: one that never runs could cost them something as a step of its own.
     pub(crate) fn profits_by_reentry(&mut self, steps: &[Step]) -> bool {
-        steps.iter().any(|step| step.call.is_reentered()) && {
-            let gain = self.play(steps).gain;
-            gain > 0 && gain > self.play(&edit::flattened(steps)).gain
+        if !steps.iter().any(|step| step.call.is_reentered()) || self.play(steps).gain <= 0 {
+            return false;
         }
+        let (mut lean, mut gain, mut nth) = (steps.to_vec(), self.play(steps).gain, 0);
+        while let Some(leaner) = edit::without_nested_call(&lean, nth) {
+            match self.play(&leaner).gain {
+                leaner_gain if leaner_gain >= gain => (lean, gain) = (leaner, leaner_gain),
+                _ => nth += 1,
+            }
+        }
+        gain > self.play(&edit::flattened(&lean)).gain
     }
 
     /// Who sends an honest step that pays nothing in and that no other honest step needs.

@@ -1,14 +1,22 @@
 //! From a suspicious sequence to a finding: shrink it, look for an excuse, confirm it.
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, U256};
 
-use crate::actors::{ATTACKER_ORIGIN, SECOND_USER};
+use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER};
 use crate::docket::Docket;
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
-use crate::oracle::hash;
+use crate::oracle::{hash, payment};
 use crate::shrink::{Taste, shrink};
-use crate::{Excuse, Finding, Harm, Kind, Result, Sequence, Step, Verdict};
+use crate::{ETHER, Excuse, Finding, Harm, Kind, Result, Sequence, Step, Verdict};
+
+/// What a rewrite of a theft has to keep, besides a gain that no honest party consented to.
+#[derive(Clone, Copy, Default)]
+struct Goal {
+    by_reentry: bool,
+    /// No honest step follows an attacker's.
+    is_blind: bool,
+}
 
 impl Lab<'_> {
     /// The findings and notes at the end of `steps` that are new to `docket`, and are now in it.
@@ -72,36 +80,34 @@ impl Lab<'_> {
         Ok(None)
     }
 
-    /// Shrinking for any gain could end at a harmless one that the sequence also holds. So it first keeps
-    /// what re-entry adds, or what the last step adds, and tries the order in which victims act blindly.
+    /// Shrinking for any gain could end at a harmless one that the sequence also holds. So it keeps what
+    /// re-entry adds, or at first what the last step adds, and it leaves the victims as little to do as it can.
     fn pursue_gain(&mut self, mut steps: Vec<Step>) -> Result<Option<Finding>> {
         let world = self.world;
-        if !self.gains(&steps) {
+        let goal = Goal { by_reentry: self.profits_by_reentry(&steps), is_blind: false };
+        if !self.reaches(&steps, goal) {
             return Ok(None);
         }
-        self.blindfold(&mut steps);
+        steps = self.blindfolded(&steps, goal).unwrap_or(steps);
         let selector = steps.last().map(|step| step.call.selector());
-        let by_reentry = self.profits_by_reentry(&steps);
-        let mut keeps_cause = |steps: &[Step]| match steps.split_last() {
-            _ if by_reentry => self.gains(steps) && self.profits_by_reentry(steps),
-            Some((last, before)) if Some(last.call.selector()) == selector => {
-                self.play(before).peak < self.play(steps).gain && self.gains(steps)
-            }
-            _ => false,
+        let mut keeps_cause = |steps: &[Step]| {
+            let last = steps.split_last().filter(|(last, _)| Some(last.call.selector()) == selector);
+            last.is_some_and(|(_, before)| self.play(before).peak < self.play(steps).gain)
+                && self.reaches(steps, goal)
         };
-        if keeps_cause(&steps) {
+        if !goal.by_reentry && keeps_cause(&steps) {
             steps = shrink(world, steps, Taste::Attack, &mut keeps_cause);
         }
+        let mut is_evened = false;
         loop {
-            let is_blind = !edit::is_interleaved(&steps);
-            let mut test = |steps: &[Step]| {
-                !(is_blind && edit::is_interleaved(steps))
-                    && self.gains(steps)
-                    && (!by_reentry || self.profits_by_reentry(steps))
-            };
-            steps = shrink(world, steps, Taste::Attack, &mut test);
-            if !self.blindfold(&mut steps) {
-                break;
+            let goal = Goal { is_blind: !edit::is_interleaved(&steps), ..goal };
+            steps = shrink(world, steps, Taste::Attack, &mut |steps| self.reaches(steps, goal));
+            let simpler = self.blindfolded(&steps, goal).or_else(|| self.recast(&steps, goal));
+            let mut evened =
+                || (!std::mem::replace(&mut is_evened, true)).then(|| self.evened(&steps, goal))?;
+            match simpler.or_else(&mut evened) {
+                Some(simpler) => steps = simpler,
+                None => break,
             }
         }
         match self.verdicts(&steps).into_iter().find(|verdict| verdict.kind == Kind::EtherTheft) {
@@ -110,25 +116,40 @@ impl Lab<'_> {
         }
     }
 
-    fn gains(&mut self, steps: &[Step]) -> bool {
+    fn reaches(&mut self, steps: &[Step], goal: Goal) -> bool {
         let position = self.play(steps);
-        position.gain > 0 && !position.consented
+        (position.gain > 0 && !position.consented)
+            && !(goal.is_blind && edit::is_interleaved(steps))
+            && (!goal.by_reentry || self.profits_by_reentry(steps))
     }
 
-    /// Rewrites `steps` so that no honest step follows an attacker's, if they still gain then. The attackers'
-    /// early steps either move to the end or are left to an honest user.
-    fn blindfold(&mut self, steps: &mut Vec<Step>) -> bool {
-        if !edit::is_interleaved(steps) {
-            return false;
-        }
-        let mut delegated = steps.clone();
+    /// A rewrite in which no honest step follows an attacker's. The attackers' early steps either move to
+    /// the end or are left to an honest user.
+    fn blindfolded(&mut self, steps: &[Step], goal: Goal) -> Option<Vec<Step>> {
+        let mut delegated = edit::is_interleaved(steps).then(|| steps.to_vec())?;
         for step in delegated[..edit::honest_part(steps)].iter_mut().filter(|step| !is_honest(step)) {
             step.call.sender = SECOND_USER;
         }
-        let by_reentry = self.profits_by_reentry(steps);
-        let mut candidates = [edit::honest_first(steps), delegated].into_iter();
-        let blind = candidates.find(|it| self.gains(it) && (!by_reentry || self.profits_by_reentry(it)));
-        blind.map(|blind| *steps = blind).is_some()
+        edit::honest_first(steps).into_iter().chain([delegated]).find(|steps| self.reaches(steps, goal))
+    }
+
+    /// A rewrite in which an attacker sends one of the honest steps, after the others.
+    fn recast(&mut self, steps: &[Step], goal: Goal) -> Option<Vec<Step>> {
+        let honest = (0..steps.len()).filter(|&index| is_honest(&steps[index]));
+        let mut rewrites = honest.flat_map(|index| {
+            let mut steps = steps.to_vec();
+            let sender = steps[index].call.sender;
+            edit::rename(&mut steps[index..=index], sender, ATTACKER);
+            edit::honest_first(&steps)
+        });
+        rewrites.find(|steps| self.reaches(steps, goal))
+    }
+
+    /// A rewrite in which all amounts are alike, which may make a deposit or a round of re-entry needless.
+    fn evened(&mut self, steps: &[Step], goal: Goal) -> Option<Vec<Step>> {
+        let mut even = steps.to_vec();
+        edit::set_amounts(&mut even, |amount| (1..128).contains(&amount.bit_len()), U256::from(ETHER));
+        (even != steps && self.reaches(&even, goal)).then_some(even)
     }
 
     /// Decides whether `verdict` on `steps` is a finding, a note or nothing, and confirms it.
@@ -161,6 +182,9 @@ impl Lab<'_> {
             _ => None,
         };
         self.confirm(&steps, &verdict)?;
+        if let Harm::Theft { gain, .. } = verdict.harm {
+            verdict.title = payment::theft_title(world, gain, &verdict.subject, &steps);
+        }
         if let Some(excuse) = excuse {
             verdict.identity = hash((verdict.identity, excuse));
             verdict.title = format!("{}, {}", verdict.title, excuse.explanation());
@@ -181,6 +205,6 @@ impl Lab<'_> {
             let named = edit::words(call).iter_mut().filter(|word| word.ends_with(&stranger[..]));
             named.for_each(|word| *word = ATTACKER_ORIGIN.into_word().0);
         });
-        self.gains(&theft).then_some(theft)
+        self.reaches(&theft, Goal::default()).then_some(theft)
     }
 }

@@ -107,8 +107,9 @@ impl Builder {
     }
 
     pub(crate) fn add(&mut self, action: Setup) -> Result<()> {
-        self.attempt(action)
-            .map_err(|receipt| Error::Input(format!("the set-up {}", trace::failure(&receipt, None))))
+        self.attempt(action).map_err(|receipt| {
+            Error::Input(format!("the set-up {}", trace::failure(receipt.status, &receipt.output, None)))
+        })
     }
 
     pub(crate) fn attempt(&mut self, action: Setup) -> Result<(), Box<Receipt>> {
@@ -186,7 +187,7 @@ impl Builder {
             1 => String::new(),
             tries => format!(" (tried {tries} generated inputs; give its arguments and value by flag)"),
         };
-        let failure = trace::failure(&failures[0], Some(contract));
+        let failure = trace::failure(failures[0].status, &failures[0].output, Some(contract));
         Err(Error::Input(format!("the constructor of {} {failure}{advice}", contract.name)))
     }
 

@@ -4,7 +4,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue, EventExt};
 use alloy_json_abi::{Event, Param};
 use alloy_primitives::{Address, B256, Bytes, U256};
 use alloy_sol_types::{Panic, Revert, SolError};
-use gannet_evm::{CallKind, Receipt, Status};
+use gannet_evm::{CallKind, Status};
 use gannet_project::Contract;
 use itertools::Itertools;
 
@@ -164,14 +164,14 @@ fn decode_error<'a>(contracts: impl Iterator<Item = &'a Contract>, output: &[u8]
 }
 
 /// How a transaction failed, to follow its subject in a sentence.
-pub(crate) fn failure(receipt: &Receipt, contract: Option<&Contract>) -> String {
-    match (receipt.status, decode_error(contract.into_iter(), &receipt.output)) {
+pub(crate) fn failure(status: Status, output: &Bytes, contract: Option<&Contract>) -> String {
+    match (status, decode_error(contract.into_iter(), output)) {
         (Status::Revert, Some(error)) if error.name == "Error" => {
             format!("reverts: {}", error.plain_values())
         }
         (Status::Revert, Some(error)) => format!("reverts with {}({})", error.name, error.plain_values()),
-        (Status::Revert, None) if receipt.output.is_empty() => "reverts with no reason".into(),
-        (Status::Revert, None) => format!("reverts with {}", receipt.output),
+        (Status::Revert, None) if output.is_empty() => "reverts with no reason".into(),
+        (Status::Revert, None) => format!("reverts with {}", output),
         (Status::Invalid, _) => "reverts at an invalid instruction (a failed assert, in old solc)".into(),
         (Status::OutOfGas, _) => "runs out of gas".into(),
         _ => "halts at an instruction that is malformed or newer than the EVM version".into(),

@@ -106,7 +106,7 @@ impl World {
                 Error::Input(format!(
                     "setUp() of {} {}",
                     contract.name,
-                    trace::failure(&receipt, Some(&contract))
+                    trace::failure(receipt.status, &receipt.output, Some(&contract))
                 ))
             })?;
         }
@@ -289,7 +289,10 @@ impl World {
         let mut reference = Reference::new(*self.engine.rules());
         reference.set_block(&self.first_block);
         self.setup.iter().try_for_each(|action| action.perform(&mut reference)).map_err(|receipt| {
-            Error::Internal(format!("on stock revm the set-up {}", trace::failure(&receipt, None)))
+            Error::Internal(format!(
+                "on stock revm the set-up {}",
+                trace::failure(receipt.status, &receipt.output, None)
+            ))
         })?;
         Ok(reference)
     }

@@ -4,7 +4,7 @@
 //! merges the tails of similar statements, and suites send their checks through one helper. So blame goes
 //! to the first instruction of such a statement after the last branch outside helpers.
 
-use gannet_project::{Definition, Instruction, Location};
+use gannet_project::{Instruction, Location};
 use revm::bytecode::opcode::JUMPI;
 
 use super::hash;
@@ -38,14 +38,10 @@ pub(super) fn instruction(frame: &Frame<'_>, trail: &[u32]) -> Blame {
     last_location(frame, trail).map_or_else(|| without_source(frame, trail), Blame::from)
 }
 
-/// Blames the call at the end of `trail`, or the caller of the library function that makes it.
+/// Blames the call at the end of `trail`, or the caller of the function that only wraps it.
 pub(super) fn call(frame: &Frame<'_>, trail: &[u32]) -> Blame {
-    let is_wrapper = |function: &Definition| {
-        ["Address", "AddressUpgradeable", "SafeTransferLib", "TransferHelper"]
-            .contains(&function.contract.as_str())
-    };
     let mut locations = backwards(frame, trail).filter_map(|instruction| instruction.location);
-    match locations.find(|location| !location.function().is_some_and(is_wrapper)) {
+    match locations.find(|location| !is_in_wrapper(location)) {
         Some(location) => location.into(),
         None => Blame { key: hash((frame.code_size, trail.last())), place: None },
     }
@@ -98,20 +94,40 @@ fn without_source(frame: &Frame<'_>, trail: &[u32]) -> Blame {
     Blame { key: hash((frame.code_size, branch)), place: None }
 }
 
+/// The text of an internal function.
+struct Internal<'a> {
+    name: &'a str,
+    header: &'a str,
+    parameters: &'a str,
+    body: &'a str,
+}
+
+impl<'a> Internal<'a> {
+    fn around(location: &Location<'a>) -> Option<Self> {
+        let function = location.function()?;
+        let (header, body) = location.file.text.get(function.span.clone())?.split_once('{')?;
+        let parameters = header.split(['(', ')']).nth(1)?.trim();
+        let is_internal =
+            function.contract.is_empty() || has_word(header, "internal") || has_word(header, "private");
+        is_internal.then_some(Self { name: &function.name, header, parameters, body })
+    }
+}
+
+/// A wrapper is a short internal function that is told whom to call, and keeps no books itself.
+fn is_in_wrapper(location: &Location<'_>) -> bool {
+    Internal::around(location).is_some_and(|Internal { parameters, body, .. }| {
+        let keeps_books = body.contains('[') || body.contains("-=") || body.contains("+=");
+        has_word(parameters, "address") && body.matches(';').count() <= MAX_HELPER_STATEMENTS && !keeps_books
+    })
+}
+
 /// A helper is an internal function that does nothing but fail depending on its arguments.
 fn is_in_helper(location: &Location<'_>) -> bool {
-    let Some(function) = location.function() else { return false };
-    let text = location.file.text.get(function.span.clone()).unwrap_or_default();
-    let Some((header, body)) = text.split_once('{') else { return false };
-    let parameters = header.split(['(', ')']).nth(1).unwrap_or_default();
-    let is_internal =
-        function.contract.is_empty() || has_word(header, "internal") || has_word(header, "private");
-    if !is_internal || has_word(header, "returns") {
-        return false;
-    }
-    let name = function.name.trim_start_matches('_');
-    let is_named_so = name == "fail" || name.starts_with("assert") && !parameters.trim().is_empty();
-    let only_fails = !parameters.trim().is_empty()
+    let function = Internal::around(location).filter(|function| !has_word(function.header, "returns"));
+    let Some(Internal { name, parameters, body, .. }) = function else { return false };
+    let name = name.trim_start_matches('_');
+    let is_named_so = name == "fail" || name.starts_with("assert") && !parameters.is_empty();
+    let only_fails = !parameters.is_empty()
         && body.matches(';').count() <= MAX_HELPER_STATEMENTS
         && body.split(';').all(|statement| only_checks(statement, parameters));
     is_named_so || only_fails

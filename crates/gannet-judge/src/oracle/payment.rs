@@ -8,7 +8,7 @@ use super::takeover::balance_at_end;
 use super::{blame, verdict};
 use crate::actors::{self, is_attacker};
 use crate::recording::Recording;
-use crate::{BalanceChange, Harm, Kind, Oracle, Verdict, World, role_of};
+use crate::{BalanceChange, Harm, Kind, Oracle, Step, Verdict, World, role_of};
 
 impl World {
     /// Whether ether sent to `address` is gone to someone with no part in the world.
@@ -41,17 +41,13 @@ pub(super) fn examine(world: &World, recording: &Recording<'_>, before: &impl Ma
     let theft = payments.iter().rfind(|payment| is_attacker(payment.2));
     if let Some(&(payer, trail, ..)) = theft.filter(|_| world.is_on(Oracle::EtherTheft)) {
         let function = recording.entry_of(payer).function_name();
-        let reentry = recording.frames.iter().find(|frame| {
-            frame.parent.is_some() && is_attacker(frame.caller) && frame.is_contract() && frame.committed
-        });
-        let route = reentry
-            .map_or_else(|| function.clone(), |frame| format!("re-entry into {}", frame.function_name()));
+        let title = format!("{function} pays an attacker");
         let harm = Harm::Theft { gain: U256::ZERO, changes: Vec::new() };
         verdicts.push(verdict(
             Kind::EtherTheft,
             blame::call(&recording.frames[payer], trail),
             function,
-            format!("through {route}"),
+            title,
             harm,
         ));
     }
@@ -72,10 +68,21 @@ pub(super) fn examine(world: &World, recording: &Recording<'_>, before: &impl Ma
 pub(crate) fn complete(world: &World, mut verdict: Verdict, after: &impl Machine) -> Option<Verdict> {
     if verdict.kind == Kind::EtherTheft {
         let gain = U256::try_from(actors::gain(after)).ok().filter(|gain| !gain.is_zero())?;
-        verdict.title = format!("attacker gains {} {}", ether(gain), verdict.title);
+
         verdict.harm = Harm::Theft { gain, changes: changes(world, after, []) };
     }
     Some(verdict)
+}
+
+/// Names the first re-entrant call of `steps`, or without one the function that pays.
+pub(crate) fn theft_title(world: &World, gain: U256, payer: &str, steps: &[Step]) -> String {
+    let nested = steps.iter().flat_map(|step| &step.call.replies).find_map(|reply| reply.calls.first());
+    match nested.and_then(|call| world.function_of(call)) {
+        Some(function) => {
+            format!("attacker gains {} through re-entry into {}()", ether(gain), function.name())
+        }
+        None => format!("attacker gains {} through {payer}", ether(gain)),
+    }
 }
 
 /// The named accounts, and those of `others`, whose balance is not what it was in the root.

@@ -6,7 +6,7 @@ use gannet_evm::{Machine, Status};
 use super::blame::{self, Blame};
 use super::{hash, lists, verdict};
 use crate::recording::Recording;
-use crate::{Entry, Error, Function, Harm, Kind, Result, Settings, Verdict, World};
+use crate::{Entry, Error, Function, Harm, Kind, Oracle, Result, Settings, Verdict, World, trace};
 
 const PREFIXES: [&str; 3] = ["echidna_", "property_", "fuzz_always_true"];
 
@@ -67,14 +67,10 @@ pub(crate) fn examine(world: &World, machine: &mut impl Machine) -> Vec<Verdict>
         let recording =
             (!holds(receipt.status, &receipt.output)).then(|| Recording::of(world, machine, &tx))?;
         let frame = recording.frames.first()?;
-        let name = property.name();
+        let (name, contract) = (property.name(), &world.targets[0].contract);
         let title = match frame.status {
             Status::Success => format!("property {name}() is false"),
-            Status::OutOfGas => format!("property {name}() runs out of gas"),
-            _ => match alloy_sol_types::decode_revert_reason(&frame.output).filter(|it| !it.is_empty()) {
-                Some(reason) => format!("property {name}() reverts ({reason})"),
-                None => format!("property {name}() reverts"),
-            },
+            status => format!("property {name}() {}", trace::failure(status, &frame.output, Some(contract))),
         };
         let harm = Harm::Property {
             contract: frame.address,
@@ -86,11 +82,5 @@ pub(crate) fn examine(world: &World, machine: &mut impl Machine) -> Vec<Verdict>
         let blame = Blame { key: hash(&property.signature), place: blame::definition(frame, name) };
         Some(verdict(Kind::Property, blame, name.into(), title, harm))
     };
-    world
-        .properties
-        .iter()
-        .enumerate()
-        .filter(|_| world.is_on(crate::Oracle::Property))
-        .filter_map(broken)
-        .collect()
+    world.properties.iter().enumerate().filter(|_| world.is_on(Oracle::Property)).filter_map(broken).collect()
 }

@@ -90,7 +90,8 @@ impl Shrinker<'_> {
         match value {
             Bool(flag) => *flag &= !self.attempt(|steps| set(steps, Bool(false))),
             Uint(number, bits) => {
-                let is_amount = *bits > 64 && self.taste == Taste::Attack;
+                let has_ether = self.steps.iter().any(|step| !step.call.value.is_zero());
+                let is_amount = *bits > 64 && (has_ether || self.taste == Taste::Attack);
                 *number = self.lower(*number, is_amount, |steps, number| set(steps, Uint(number, *bits)));
             }
             Int(number, bits) => {

@@ -5,5 +5,6 @@ mod example;
 mod folder;
 mod inputs;
 mod proofs;
+mod oracles;
 mod search;
 mod support;
