@@ -3,8 +3,9 @@
 use alloy_primitives::{Address, U256, address};
 use gannet_evm::Machine;
 
-/// The wei that every actor starts with. Sums of all of it still fit 128 bits.
-pub const ACTOR_FUNDS: U256 = U256::from_limbs([0, 1 << 36, 0, 0]);
+/// The wei that every actor starts with: far more than exists, but all together still fit the 96 bits that
+/// careful contracts keep ether in.
+pub const ACTOR_FUNDS: U256 = U256::from_limbs([0, 1 << 28, 0, 0]);
 
 /// How far an actor is trusted, and what it can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -185,7 +185,7 @@ impl Generator {
             u128::from(FIRST_BLOCK.timestamp) + self.dates * 30 * DAY
         } else if has(&["supply"]) {
             1_000_000 * ETHER
-        } else if has(&["cap", "goal", "max"]) {
+        } else if has(&["cap", "goal"]) {
             100 * ETHER
         } else if has(&["price", "amount", "value", "limit", "cost"]) {
             ETHER

@@ -13,7 +13,7 @@ use gannet_evm::Machine;
 
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
-use crate::{Excuse, Step};
+use crate::{DEPLOYER, Excuse, Step};
 
 impl Excuse {
     /// To follow a title.
@@ -58,9 +58,9 @@ impl Lab<'_> {
             Some(Excuse::Interest)
         } else if self.is_share(steps) {
             Some(Excuse::Donation)
-        } else if self.is_trade(steps) || self.is_wager(steps) {
+        } else if self.is_trade(steps) || self.is_wager(steps) || victims::shares_a_secret(steps) {
             Some(Excuse::Dealing)
-        } else if opener.is_some_and(|opener| opener != crate::DEPLOYER) {
+        } else if opener.is_some_and(|opener| opener != DEPLOYER) || self.is_misconfigured(steps) {
             Some(Excuse::Permission)
         } else if self.costs_a_claim(steps) {
             None
@@ -119,7 +119,6 @@ impl Lab<'_> {
     /// Whether an honest step, or else an attacker's, takes the deployer's address out of storage.
     fn deposes_deployer(&mut self, steps: &[Step], by_honest: bool) -> bool {
         let mut indices = (0..steps.len()).filter(|&index| is_honest(&steps[index]) == by_honest);
-        indices
-            .any(|index| self.replaces(steps, index, |it| it == crate::DEPLOYER, |it| it != crate::DEPLOYER))
+        indices.any(|index| self.replaces(steps, index, |it| it == DEPLOYER, |it| it != DEPLOYER))
     }
 }

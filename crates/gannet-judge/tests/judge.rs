@@ -128,9 +128,22 @@ fn the_watcher_agrees_with_stock_revm_on_random_trees_and_leaves_the_script_empt
 #[test]
 fn any_sequence_with_a_simple_reentrancy_shrinks_to_four_calls() {
     let world = world("Thefts", "Reentrant");
-    let findings: Vec<_> =
-        (0..40).flat_map(|seed| world.findings(&random_steps(&world, seed, 25)).unwrap()).collect();
-    assert!(findings.len() >= 10, "only {} sequences steal", findings.len());
+    let pay = |sender, ether| Call {
+        value: U256::from(ether * ETHER + 7),
+        ..call(&world, sender, "deposit()", vec![])
+    };
+    let withdraw = call(&world, "attacker4", "withdraw()", vec![]);
+    let replies = vec![Reply { success: true, data: vec![1], calls: vec![withdraw.clone()] }];
+    let attack = [pay("attacker4", 900), pay("user2", 5000), Call { replies, ..withdraw }];
+    let hidden = |seed| {
+        let mut steps = random_steps(&world, seed, 24);
+        steps.retain(|step| !["attacker4", "user2"].contains(&world.name_of(step.call.sender).unwrap()));
+        let third = steps.len() / 3;
+        (0..3).for_each(|index| steps.insert(index * third + index, attack[index].clone().into()));
+        steps
+    };
+    let findings: Vec<_> = (0..40).flat_map(|seed| world.findings(&hidden(seed)).unwrap()).collect();
+    assert_eq!(findings.len(), 40);
     for Finding { verdict, sequence } in findings {
         assert_eq!(verdict.title, "attacker gains 1 ether through re-entry into withdraw()", "{sequence:?}");
         assert_eq!(sequence.calls(), 4, "{sequence:?}");

@@ -1,17 +1,18 @@
 //! Designs that pay attackers on purpose, each recognised by how the gain responds to a change.
 
 use alloy_primitives::{Address, U256};
-use gannet_evm::Machine;
+use gannet_evm::{Block, Machine};
+use itertools::Itertools;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::actors::{SECOND_USER, profit, side};
+use crate::actors::{SECOND_USER, is_named, profit, side};
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
-use crate::{ETHER, Step};
+use crate::{DEPLOYER, ETHER, Step};
 
 /// Enough to see a game lose that is won 99 times in 100.
-const DRAWS: usize = 512;
+const DRAWS: u64 = 512;
 /// A faucet hands out no more than this at a time.
 const SMALL: i128 = ETHER as i128;
 const YEAR: u64 = 365 * 86_400;
@@ -28,24 +29,34 @@ impl Lab<'_> {
         steps.iter().any(is_listed)
     }
 
-    /// The gain vanishes in some other blocks.
+    /// The gain vanishes under other randomness, or comes and goes as the time or the block number moves on.
     pub(super) fn is_lottery(&mut self, steps: &[Step]) -> bool {
         let mut rng = SmallRng::seed_from_u64(0);
+        let mut redrawn = steps.to_vec();
         let mut loses = |lab: &mut Self| {
-            let (seconds, blocks, salt) =
-                (rng.random_range(0..12), rng.random_range(0..4), rng.random::<u64>());
             lab.change_block(|block| {
-                (block.timestamp, block.number) = (block.timestamp + seconds, block.number + blocks);
-                (block.hash_salt, block.coinbase) = (salt, Address::from(rng.random::<[u8; 20]>()));
+                (block.hash_salt, block.coinbase) = (rng.random(), Address::new(rng.random()))
             });
-            let mut steps = steps.to_vec();
-            for (index, step) in steps.iter_mut().enumerate() {
-                let is_new_block = index == 0 || !step.advance.is_none();
+            for (index, (step, original)) in redrawn.iter_mut().zip(steps).enumerate() {
+                let is_new_block = index == 0 || !original.advance.is_none();
                 step.advance.prevrandao = is_new_block.then(|| U256::from_limbs(rng.random()));
             }
-            lab.run_all(&steps) <= 0
+            lab.run_all(&redrawn) <= 0
         };
         (0..DRAWS).any(|_| self.after(&[], &mut loses))
+            || self.flickers(steps, |block, offset| block.timestamp += offset)
+            || self.flickers(steps, |block, offset| block.number += offset)
+    }
+
+    /// A gain that lasts for a while and then ends is a window of opportunity, not luck.
+    fn flickers(&mut self, steps: &[Step], shift: fn(&mut Block, u64)) -> bool {
+        let mut wins = (1..DRAWS).map(|offset| {
+            self.after(&[], |lab| {
+                lab.change_block(|block| shift(block, offset));
+                lab.run_all(steps) > 0
+            })
+        });
+        wins.position(|wins| !wins).is_some_and(|first_loss| first_loss == 0 || wins.any(|wins| wins))
     }
 
     /// The gain needs waiting, and either grows with it or is a fraction of a deposit.
@@ -66,9 +77,25 @@ impl Lab<'_> {
         }
     }
 
-    /// The attackers pay nothing, and get little however rich the contract is and whatever they ask for.
+    /// The attackers pay nothing, name no victim, and get little however much there is and they ask for.
     pub(super) fn is_faucet(&mut self, steps: &[Step]) -> bool {
-        edit::stake(steps).is_zero() && self.best_gain_if_rich(steps) <= SMALL
+        let names_victim =
+            |step: &Step| !is_honest(step) && side(false).any(|it| is_named(it, &step.call.data));
+        let mut richer = steps.to_vec();
+        for paid in steps.iter().map(|step| step.call.value).filter(|paid| !paid.is_zero()).unique() {
+            edit::set_amounts(&mut richer, |amount| amount == paid, U256::from(1234 * ETHER));
+        }
+        (edit::stake(steps).is_zero() && !steps.iter().any(names_victim))
+            && self.best_gain_if_rich(steps).max(self.gain_if_rich(&richer)) <= SMALL
+    }
+
+    /// All steps would succeed without a gain if the deployer had chosen another number, such as a rate.
+    pub(super) fn is_misconfigured(&mut self, steps: &[Step]) -> bool {
+        let is_setting = |step: &Step| step.call.sender == DEPLOYER && step.call.value.is_zero();
+        let numbers = [1, 2, 10, 100, 1000, 10_000, ETHER].map(U256::from);
+        let is_harmless =
+            |steps: Vec<Step>| !self.successes(&steps).contains(&false) && self.play(&steps).gain <= 0;
+        variants(steps, is_setting, &numbers).any(is_harmless)
     }
 
     /// The gain needs an earlier deposit, is in proportion to what others gave, and costs another such
@@ -112,12 +139,12 @@ impl Lab<'_> {
         all_deposit && profit(&self.evm, SECOND_USER) >= -fees
     }
 
-    /// The gain if the targets had plenty of ether before the last step.
+    /// The gain if the targets had plenty of ether before the attackers' first step.
     fn gain_if_rich(&mut self, steps: &[Step]) -> i128 {
-        let (before, last) = steps.split_at(steps.len().saturating_sub(1));
+        let (before, attack) = steps.split_at(steps.iter().take_while(|step| is_honest(step)).count());
         self.after(before, |lab| {
             lab.fund_targets(|balance| balance + U256::from(1_000_000 * ETHER));
-            lab.run_all(last)
+            lab.run_all(attack)
         })
     }
 

@@ -99,13 +99,21 @@ impl Lab<'_> {
         })
     }
 
-    /// Both sides stake, and another move by either would have let the honest side win.
+    /// Both sides stake, and the honest side would have won with another move or by playing last.
     pub(super) fn is_wager(&mut self, steps: &[Step]) -> bool {
-        let opponent = steps.iter().find(|step| is_honest(step) && !step.call.value.is_zero());
-        let Some(opponent) = opponent.filter(|_| !edit::stake(steps).is_zero()).map(|it| it.call.sender)
-        else {
-            return false;
-        };
+        let stakes = steps.iter().filter(|step| !step.call.value.is_zero()).collect_vec();
+        let (honest, hostile): (Vec<&Step>, Vec<_>) = stakes.iter().partition(|step| is_honest(step));
+        let (Some(opponent), Some(player)) = (honest.first(), hostile.last()) else { return false };
+        let (opponent, player) = (opponent.call.sender, player.call.sender);
+        let is_one_game =
+            stakes.iter().map(|step| step.call.selector()).all_equal() && !self.costs_a_claim(steps);
+        let swapped = is_one_game.then(|| {
+            let mut steps = steps.to_vec();
+            [(opponent, BYSTANDER), (player, opponent), (BYSTANDER, player)]
+                .into_iter()
+                .for_each(|(old, new)| edit::rename(&mut steps, old, new));
+            steps
+        });
         // The winner may have to collect, as the attacker does in the last step.
         let mut wins = |steps: &[Step]| {
             let mut collected = steps.to_vec();
@@ -114,7 +122,8 @@ impl Lab<'_> {
                 .into_iter()
                 .any(|steps| self.after(steps, |lab| profit(&lab.evm, opponent) > 0))
         };
-        !wins(steps) && variants(steps, |_| true, &[0u8, 1, 2, 3].map(U256::from)).any(|steps| wins(&steps))
+        let moves = [0u8, 1, 2, 3].map(U256::from);
+        !wins(steps) && variants(steps, |_| true, &moves).chain(swapped).any(|steps| wins(&steps))
     }
 
     /// Whether the `index`th step overwrites an actor's address in storage, with another's or with none.
@@ -157,4 +166,14 @@ fn plain_call(sender: Address, target: Address, function: &Function, number: U25
     });
     let data = function.encode(&DynSolValue::Tuple(arguments.collect::<Option<_>>()?));
     Some(Call { sender, target, data, ..Call::default() })
+}
+
+/// Whether an honest step still needs something like a hash, which the attackers do not merely copy. The
+/// search knows what is behind it because it plays both sides, but a real attacker would not.
+pub(super) fn shares_a_secret(steps: &[Step]) -> bool {
+    let (honest, hostile): (Vec<&Step>, Vec<_>) = steps.iter().partition(|step| is_honest(step));
+    let is_copied = |word: &[u8]| hostile.iter().any(|step| step.call.data.windows(32).any(|it| it == word));
+    let mut words =
+        honest.iter().flat_map(|step| step.call.data.get(4..).unwrap_or_default().chunks_exact(32));
+    words.any(|word| word.iter().unique().count() > 22 && !is_copied(word))
 }

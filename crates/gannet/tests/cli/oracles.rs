@@ -83,6 +83,10 @@ fn is_noted(contract: &str, excuse: &str) {
 cases! { is_noted:
     a_lottery_is_a_note("Lottery", "luck");
     a_game_that_is_mostly_won_is_a_note("Dice", "luck");
+    a_game_on_the_block_number_is_a_note("EvenBlocks", "luck");
+    playing_last_is_a_note("LastBidWins", "deals with");
+    a_secret_that_the_search_knows_is_a_note("HashLock", "deals with");
+    the_owners_rate_is_a_note("OwnersBonus", "opens the way");
     a_raffle_is_a_note("Raffle", "luck");
     interest_is_a_note("Savings", "interest");
     fixed_interest_is_a_note("FixedTerm", "interest");
@@ -117,6 +121,8 @@ cases! { is_found:
     reentry_within_the_owners_call("TrustsOrigin", "ether-theft", "re-entry into payOut()");
     a_payable_constructor_is_a_victim("Generous", "ether-theft", "5 ether");
     a_property_keeps_the_defaults("WithProperty", "ether-theft", "withdraw()");
+    a_narrow_window_is_no_luck("NarrowWindow", "ether-theft", "sweep()");
+    taking_a_whole_deposit_is_no_faucet("Lockers", "ether-theft", "empty()");
     selfdestruct_for_an_attacker("Killable", "selfdestruct", "kill()");
     delegatecall_to_an_attacker("OpenProxy", "delegatecall", "run()");
 }
