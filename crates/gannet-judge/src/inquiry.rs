@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, U256};
 
-use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER};
+use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER, is_named};
 use crate::docket::Docket;
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
@@ -165,10 +165,12 @@ impl Lab<'_> {
                 return Ok(None);
             }
             Harm::Theft { .. } => self.excuse_gain(&steps),
-            Harm::Leak { to, .. } => match self.as_theft(&steps, to) {
-                Some(theft) => self.excuse_gain(&theft),
-                None => return Ok(None),
-            },
+            Harm::Leak { to, .. }
+                if steps.iter().any(|step| is_honest(step) && is_named(to, &step.call.data)) =>
+            {
+                return Ok(None);
+            }
+            Harm::Leak { to, .. } => self.as_theft(&steps, to).and_then(|theft| self.excuse_gain(&theft)),
             Harm::Selfdestruct { contract: victim, .. } | Harm::Delegatecall { from: victim, .. } => {
                 if self.is_attackers_own(&steps, victim) {
                     return Ok(None);
@@ -198,7 +200,7 @@ impl Lab<'_> {
         steps.last().is_some_and(|step| step.call.target != self.world.main())
     }
 
-    /// A leak counts if the attackers chose the stranger, and would have gained in the stranger's place.
+    /// The same steps with an attacker in the stranger's place, if that works. A leak has their excuses.
     fn as_theft(&mut self, steps: &[Step], stranger: Address) -> Option<Vec<Step>> {
         let mut theft = steps.to_vec();
         edit::for_each_call(&mut theft, |call| {

@@ -193,6 +193,15 @@ fn static_calls_are_answered_in_turn() {
 }
 
 #[test]
+fn attackers_can_refuse_ether_under_a_stipend() {
+    let world = world("Assertions", "RefusedEther");
+    let refund = call(&world, "attacker2", "refund()", vec![]);
+    let fails = |answers| !world.findings(&[Step { answers, ..refund.clone().into() }]).unwrap().is_empty();
+    assert!(!fails(vec![]));
+    assert!(fails(vec![Answer::default()]));
+}
+
+#[test]
 fn an_attacker_is_seen_at_every_offset_of_a_call() {
     let world = world("Thefts", "Reentrant");
     for actor in ACTORS {
