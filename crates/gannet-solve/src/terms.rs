@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 use crate::interval::Interval;
 use crate::op::{Op, low_mask, shift_count};
 
+/// Rewrites build terms, which are rewritten in turn. Past this depth they are left as they are.
+const MAX_REWRITE_DEPTH: u32 = 96;
+
 /// A word in a [`Terms`] arena. Terms that were built alike are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u32);
@@ -34,6 +37,7 @@ pub struct Terms {
     /// For each hash that was taken, its operator and the values of its operands.
     pub(crate) preimages: FxHashMap<U256, (Op, Operands)>,
     variables: u32,
+    rewrite_depth: u32,
     pub(crate) work: u64,
 }
 
@@ -162,7 +166,10 @@ impl Terms {
         if interval.span.is_zero() {
             return self.constant(value);
         }
-        self.simplify(op, operands).unwrap_or_else(|| {
+        self.rewrite_depth += 1;
+        let simpler = if self.rewrite_depth < MAX_REWRITE_DEPTH { self.simplify(op, operands) } else { None };
+        self.rewrite_depth -= 1;
+        simpler.unwrap_or_else(|| {
             self.push(Node { op, operands: operands.into(), value, ones, interval, variables })
         })
     }

@@ -282,3 +282,17 @@ fn hashes_are_equal_when_their_preimages_are() {
     let unknown = terms.with(Op::Equal, hash, U256::from(1));
     assert_eq!(terms.solve(&[unknown], Budget::default()), Answer::Unknown);
 }
+
+#[test]
+fn a_long_chain_of_operations_does_not_exhaust_the_stack() {
+    let mut terms = Terms::default();
+    let variable = terms.variable(U256::ZERO, U256::MAX);
+    let (mut term, mut value) = (variable, U256::from(99));
+    for round in 1..15_000 {
+        let key = U256::from(round);
+        let sum = terms.with(Op::Add, term, key);
+        (term, value) = (terms.with(Op::Xor, sum, key), (value + key) ^ key);
+    }
+    let goal = terms.with(Op::Equal, term, value);
+    assert_eq!(terms.solve(&[goal], Budget::default()), Answer::Model(vec![(variable, U256::from(99))]));
+}
