@@ -217,7 +217,8 @@ impl Job<'_> {
         if via_ir && *version >= Version::new(0, 7, 5) {
             settings["viaIR"] = true.into();
         }
-        if let Some(name) = evm_version.as_deref().and_then(|name| supported_evm_version(name, version)) {
+        let evm_version = self.options.evm_version.as_deref().or(evm_version.as_deref());
+        if let Some(name) = evm_version.and_then(|name| supported_evm_version(name, version)) {
             settings["evmVersion"] = name.into();
         }
         let sources = files.iter().map(|&file| &self.graph.files[file]);

@@ -47,6 +47,8 @@ pub struct Options {
     pub solc: Option<PathBuf>,
     /// `--solc-version`: the compiler version, whatever pragmas and projects say.
     pub solc_version: Option<Version>,
+    /// `--evm-version`: the fork to compile for, whatever the project says.
+    pub evm_version: Option<String>,
     /// `--abi`: an ABI for bytecode that has none beside it.
     pub abi: Option<PathBuf>,
     /// `--runtime-code`: runtime code to go with the target's deploy code.

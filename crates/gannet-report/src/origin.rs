@@ -88,6 +88,7 @@ impl Origin {
         let resolve = |path: &Option<SavedPath>| path.as_ref().map(|path| path.resolve(folder));
         options.abi = options.abi.take().or_else(|| resolve(&self.abi));
         options.runtime_code = options.runtime_code.take().or_else(|| resolve(&self.runtime_code));
+        options.evm_version.clone_from(&self.settings.evm_version);
         if options.solc.is_none() && options.solc_version.is_none() {
             options.solc_version.clone_from(&self.solc_version);
         }

@@ -50,7 +50,8 @@ impl Fuzz {
             events_from_anyone: oracles.events_from_anyone,
             giveaways: oracles.giveaway.clone(),
         };
-        Ok(Recipe { target: self.target.clone(), options: self.load.options(), settings })
+        let options = Options { evm_version: deploy.evm_version.clone(), ..self.load.options() };
+        Ok(Recipe { target: self.target.clone(), options, settings })
     }
 }
 

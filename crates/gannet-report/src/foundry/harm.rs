@@ -2,8 +2,8 @@
 
 use alloy_dyn_abi::DynSolType;
 use alloy_primitives::{Address, U256};
-use gannet_evm::Status;
-use gannet_judge::{ACTORS, CALL_GAS, Finding, Harm, SCRIPT, Trace};
+use gannet_evm::{CallKind, Status};
+use gannet_judge::{ACTORS, CALL_GAS, Finding, Harm, Item, SCRIPT, Trace};
 
 use super::syntax::{bytes, fill, indent, string, wei};
 use super::{Draft, Helper};
@@ -151,8 +151,18 @@ impl Draft<'_> {
                 Assertion::that(format!("!panicked(last, {code:#x})"), &harm).of_result(),
             );
         }
+        let is_new = last.is_some_and(|trace| creates(trace, contract));
         let contract = self.syntax.address(contract);
+        if is_new {
+            let assertion = Assertion::that(format!("!failedWithin({contract})"), &harm);
+            return (Helper::FailedCreation, assertion.after(RECORD_ACCESSES));
+        }
         let assertion = Assertion::that(format!("!panickedWithin({contract}, {code:#x})"), &harm);
         (Helper::Watch, assertion.after(format!("watch({contract});")))
     }
+}
+
+fn creates(trace: &Trace, contract: Address) -> bool {
+    (trace.kind == CallKind::Create && trace.callee == contract)
+        || trace.items.iter().any(|item| matches!(item, Item::Call(inner) if creates(inner, contract)))
 }

@@ -41,6 +41,7 @@ enum Helper {
     Compiled,
     Deploy,
     Destroyed,
+    FailedCreation,
     GasLimit,
     Logged,
     Paid,
@@ -62,6 +63,7 @@ impl Helper {
             Self::Compiled => (include_str!("../../templates/compiled.sol"), &[Self::Ask]),
             Self::Deploy => (include_str!("../../templates/deploy.sol"), &[]),
             Self::Destroyed => (include_str!("../../templates/destroyed.sol"), &[Self::Accesses]),
+            Self::FailedCreation => (include_str!("../../templates/failed_creation.sol"), &[Self::Accesses]),
             Self::GasLimit => (include_str!("../../templates/gas_limit.sol"), &[Self::CodeOf]),
             Self::Logged => (include_str!("../../templates/logged.sol"), &[Self::Lists]),
             Self::Paid => (include_str!("../../templates/paid.sol"), &[Self::Accesses]),
@@ -108,7 +110,7 @@ pub(crate) fn test(world: &World, codec: &Codec, finding: &Finding, stem: &str) 
     let values: [(&str, &str); _] = [
         ("oldest_compiler", if is_old { "0.4.11" } else { "0.4.22" }),
         ("import", &import(world)),
-        ("heading", &heading(&finding.verdict, compiler)),
+        ("heading", &heading(&finding.verdict, compiler, world.engine.rules().spec)),
         ("name", &contract_name(stem)),
         ("test_name", &format!("test_{}", finding.verdict.kind).replace('-', "_")),
         ("evm_version", evm_version(world.engine.rules().spec)),
@@ -146,11 +148,12 @@ fn import(world: &World) -> String {
     }
 }
 
-fn heading(verdict: &Verdict, compiler: Option<&Version>) -> String {
+fn heading(verdict: &Verdict, compiler: Option<&Version>, spec: SpecId) -> String {
     let lines = [
         Some(format!("{}: {}", verdict.kind, verdict.title)),
         verdict.location.as_ref().map(|place| format!("{place}  {}", place.text)),
         compiler.map(|version| format!("Found in code from solc {version}.")),
+        (spec < SpecId::CANCUN).then(|| format!("Set evm_version in foundry.toml to {} or older.", evm_version(spec))),
     ];
     lines.into_iter().flatten().map(|line| comment(&line)).join("\n")
 }

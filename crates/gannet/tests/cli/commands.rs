@@ -236,3 +236,11 @@ fn a_signal_ends_the_search_with_complete_reports() {
         assert_eq!(sandbox.read("gannet-out/summary.json"), run.stdout);
     }
 }
+
+#[test]
+fn an_old_evm_version_is_compiled_for_and_recorded() {
+    let sandbox = Sandbox::new();
+    sandbox.write("C.sol", "pragma solidity ^0.8.20; contract C { function f(uint a) external { assert(a != 7); } }");
+    sandbox.fuzz("C.sol", &["--evm-version", "london", "--until-finding"]).exits(1);
+    sandbox.run(&["replay", "gannet-out"]).exits(1);
+}

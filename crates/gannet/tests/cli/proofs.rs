@@ -34,13 +34,15 @@ const WRAPS: [Case; 3] = [
 const CONSTRUCTOR: &[&str] =
     &["--arg", "user", "--arg", "box", "--arg", "[1,7]", "--constructor-value", "2ether"];
 
-const WORLDS: [Case; 8] = [
+const WORLDS: [Case; 10] = [
     ("Constructed", "assertion", CONSTRUCTOR, "an assertion failed in constructed"),
     ("Blocks", "assertion", &[], "an assertion failed in blocks"),
     ("Transactions", "assertion", &[], "an assertion failed in transactions"),
     ("Priced", "assertion", &[], "an assertion failed in priced"),
     ("AsksTwice", "selfdestruct", &[], "asksTwice was destroyed"),
     ("Caught", "assertion", &[], "an assertion failed in caught"),
+    ("Parent", "assertion", &[], "an assertion failed in 0x"),
+    ("Bereft", "assertion", &["--evm-version=paris", "--all-contracts=false"], "an assertion failed in bereft"),
     ("Counter", "unchecked-overflow", &[], "counter stored a number that wrapped"),
     ("Hostile", "assertion", &[], "hostile logged the failure"),
 ];
