@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gannet_judge::{Settings, Step, Verdict, World};
+use gannet_judge::{Kind, Oracle, Settings, Step, Verdict, World};
 use gannet_project::Options;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +78,13 @@ impl Saved {
         if let Some(origin) = origin {
             origin.complete(&mut options, self.folder());
         }
+        // These oracles stay off where they cannot work, unless asked for, and then all would look fixed.
+        let needed = match self.verdict().map(|verdict| verdict.kind) {
+            Some(Kind::Overflow) => Some(Oracle::Overflow),
+            Some(Kind::Property) => Some(Oracle::Property),
+            _ => None,
+        };
+        settings.enable.extend(needed.filter(|oracle| !settings.enable.contains(oracle)));
         if target.is_some() || contract.is_some() {
             // Another target need not keep the contract in a file of the same name.
             let name = settings.contract.as_deref().and_then(|name| name.rsplit(':').next());

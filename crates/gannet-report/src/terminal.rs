@@ -27,7 +27,10 @@ impl<'a> Printer<'a> {
     pub fn finding(&self, finding: &Finding, proof: Option<&Proof>) -> String {
         let changes = match &finding.verdict.harm {
             Harm::Theft { changes, .. } => changes.clone(),
-            _ => self.world.replay(&finding.sequence.steps).map(|replay| replay.changes).unwrap_or_default(),
+            Harm::Leak { .. } | Harm::Selfdestruct { .. } | Harm::WrongPayment { .. } => {
+                self.world.replay(&finding.sequence.steps).map(|replay| replay.changes).unwrap_or_default()
+            }
+            _ => Vec::new(),
         };
         let files = proof.map(|proof| {
             let line = |label, path: &std::path::Path| {

@@ -153,7 +153,8 @@ fn heading(verdict: &Verdict, compiler: Option<&Version>, spec: SpecId) -> Strin
         Some(format!("{}: {}", verdict.kind, verdict.title)),
         verdict.location.as_ref().map(|place| format!("{place}  {}", place.text)),
         compiler.map(|version| format!("Found in code from solc {version}.")),
-        (spec < SpecId::CANCUN).then(|| format!("Set evm_version in foundry.toml to {} or older.", evm_version(spec))),
+        (spec < SpecId::CANCUN)
+            .then(|| format!("Set evm_version in foundry.toml to {} or older.", evm_version(spec))),
     ];
     lines.into_iter().flatten().map(|line| comment(&line)).join("\n")
 }

@@ -240,7 +240,20 @@ fn a_signal_ends_the_search_with_complete_reports() {
 #[test]
 fn an_old_evm_version_is_compiled_for_and_recorded() {
     let sandbox = Sandbox::new();
-    sandbox.write("C.sol", "pragma solidity ^0.8.20; contract C { function f(uint a) external { assert(a != 7); } }");
+    sandbox.write(
+        "C.sol",
+        "pragma solidity ^0.8.20; contract C { function f(uint a) external { assert(a != 7); } }",
+    );
     sandbox.fuzz("C.sol", &["--evm-version", "london", "--until-finding"]).exits(1);
     sandbox.run(&["replay", "gannet-out"]).exits(1);
+}
+
+#[test]
+fn a_finding_that_cannot_be_checked_is_not_called_fixed() {
+    let sandbox = Sandbox::new();
+    let source = "pragma solidity 0.8.19; contract C { function f() external {} function echidna_no() external returns (bool) {} }";
+    sandbox.write("C.sol", source);
+    sandbox.fuzz("C.sol", &["--until-finding"]).exits(1);
+    sandbox.write("C.sol", source.replace("echidna_no", "no"));
+    sandbox.run(&["replay", "gannet-out"]).exits(2).says("has no property");
 }

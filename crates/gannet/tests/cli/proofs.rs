@@ -42,7 +42,12 @@ const WORLDS: [Case; 10] = [
     ("AsksTwice", "selfdestruct", &[], "asksTwice was destroyed"),
     ("Caught", "assertion", &[], "an assertion failed in caught"),
     ("Parent", "assertion", &[], "an assertion failed in 0x"),
-    ("Bereft", "assertion", &["--evm-version=paris", "--all-contracts=false"], "an assertion failed in bereft"),
+    (
+        "Bereft",
+        "assertion",
+        &["--evm-version=paris", "--all-contracts=false"],
+        "an assertion failed in bereft",
+    ),
     ("Counter", "unchecked-overflow", &[], "counter stored a number that wrapped"),
     ("Hostile", "assertion", &[], "hostile logged the failure"),
 ];
