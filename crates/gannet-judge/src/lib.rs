@@ -52,7 +52,7 @@ pub use settings::{Oracle, Settings};
 pub use setup::{Installed, Setup};
 pub use trace::{Decoded, Item, Trace};
 pub use watcher::{Outcome, Phase, Watcher};
-pub use world::{CALL_GAS, World};
+pub use world::{CALL_GAS, FORKS, World};
 
 const ETHER: u128 = 10u128.pow(18);
 

@@ -343,20 +343,22 @@ fn variable_name(contract: &str) -> String {
     if name == clean || RESERVED.split(' ').any(|word| word == stem) { name + "Contract" } else { name }
 }
 
+/// The forks to fuzz under, oldest first, in solc's spelling.
+pub const FORKS: [(&str, SpecId); 11] = [
+    ("byzantium", SpecId::BYZANTIUM),
+    ("constantinople", SpecId::PETERSBURG),
+    ("petersburg", SpecId::PETERSBURG),
+    ("istanbul", SpecId::ISTANBUL),
+    ("berlin", SpecId::BERLIN),
+    ("london", SpecId::LONDON),
+    ("paris", SpecId::MERGE),
+    ("shanghai", SpecId::SHANGHAI),
+    ("cancun", SpecId::CANCUN),
+    ("prague", SpecId::PRAGUE),
+    ("osaka", SpecId::OSAKA),
+];
+
 fn fork_named(name: &str) -> Result<SpecId> {
-    const FORKS: [(&str, SpecId); 11] = [
-        ("byzantium", SpecId::BYZANTIUM),
-        ("constantinople", SpecId::PETERSBURG),
-        ("petersburg", SpecId::PETERSBURG),
-        ("istanbul", SpecId::ISTANBUL),
-        ("berlin", SpecId::BERLIN),
-        ("london", SpecId::LONDON),
-        ("paris", SpecId::MERGE),
-        ("shanghai", SpecId::SHANGHAI),
-        ("cancun", SpecId::CANCUN),
-        ("prague", SpecId::PRAGUE),
-        ("osaka", SpecId::OSAKA),
-    ];
     FORKS.iter().find(|fork| fork.0.eq_ignore_ascii_case(name)).map(|fork| fork.1).ok_or_else(|| {
         let names = FORKS.map(|fork| fork.0).join(", ");
         Error::Input(format!("there is no EVM version \"{name}\" to fuzz under; choose from {names}"))

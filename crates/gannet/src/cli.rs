@@ -7,7 +7,7 @@ use std::time::Duration;
 use alloy_primitives::U256;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use gannet_fuzz::{Scheduler, Technique};
-use gannet_judge::Oracle;
+use gannet_judge::{FORKS, Oracle};
 use gannet_project::Version;
 use gannet_report::parse_amount;
 
@@ -202,8 +202,8 @@ pub(crate) struct Deploy {
     /// Whether contracts that it creates are called directly too [default: unless it is a harness].
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(crate) all_contracts: Option<bool>,
-    /// The fork, such as cancun [default: the newest].
-    #[arg(long, value_name = "FORK")]
+    /// The fork to run and to compile for; by default the newest.
+    #[arg(long, value_name = "FORK", value_parser = FORKS.map(|fork| fork.0), ignore_case = true)]
     pub(crate) evm_version: Option<String>,
 }
 

@@ -10,7 +10,9 @@ mod syntax;
 
 use alloy_primitives::{hex, keccak256};
 use gannet_evm::SpecId;
-use gannet_judge::{ACTORS, ATTACKER_ORIGIN, ATTACKER_SOURCE, CALL_GAS, Finding, Role, Verdict, World};
+use gannet_judge::{
+    ACTORS, ATTACKER_ORIGIN, ATTACKER_SOURCE, CALL_GAS, FORKS, Finding, Role, Verdict, World,
+};
 use gannet_project::Version;
 use itertools::Itertools;
 
@@ -164,18 +166,6 @@ fn contract_name(stem: &str) -> String {
     format!("Test_{}", stem.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_"))
 }
 
-/// In forge's spelling.
 fn evm_version(spec: SpecId) -> &'static str {
-    let forks = [
-        (SpecId::OSAKA, "osaka"),
-        (SpecId::PRAGUE, "prague"),
-        (SpecId::CANCUN, "cancun"),
-        (SpecId::SHANGHAI, "shanghai"),
-        (SpecId::MERGE, "paris"),
-        (SpecId::LONDON, "london"),
-        (SpecId::BERLIN, "berlin"),
-        (SpecId::ISTANBUL, "istanbul"),
-        (SpecId::PETERSBURG, "petersburg"),
-    ];
-    forks.iter().find(|(fork, _)| spec >= *fork).map_or("byzantium", |(_, name)| name)
+    FORKS.iter().rfind(|(_, fork)| *fork <= spec).unwrap_or(&FORKS[0]).0
 }

@@ -1,5 +1,8 @@
 //! The body of `setUp`: Gannet's world, with the project's current code in it.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use alloy_primitives::{Address, U256};
 use gannet_evm::SpecId;
 use gannet_judge::{ACTOR_FUNDS, Deployment, Installed, SCRIPT, Setup};
@@ -85,20 +88,19 @@ impl Draft<'_> {
             return self.embed(&name, &note, code);
         }
         self.need(Helper::Compiled);
-        format!("compiled(\"{cheatcode}(string)\", {})", string(&self.artifact(contract)))
+        let (folder, file) = self.split_path(contract);
+        let artifact = string(&format!("{file}:{}", contract.name));
+        format!("compiled(\"{cheatcode}(string)\", {}, {artifact})", string(folder))
     }
 
-    /// `Bank.sol:Bank`, which forge finds in any folder, with as many folders as tell it from its namesakes.
-    fn artifact(&self, contract: &Contract) -> String {
+    /// The source's folder and file. The file keeps as many folders as tell it from its namesakes.
+    fn split_path<'c>(&self, contract: &'c Contract) -> (&'c str, &'c str) {
         let path = &contract.source_name;
-        let contracts = self.world.project.contracts.iter();
-        let namesakes =
-            contracts.filter(|other| other.name == contract.name && other.source_name != *path).collect_vec();
-        let mut tails = path.rmatch_indices('/').map(|(slash, _)| &path[slash + 1..]);
-        let is_unique = |tail: &&str| {
-            namesakes.iter().all(|other| !std::path::Path::new(&other.source_name).ends_with(tail))
-        };
-        format!("{}:{}", tails.find(is_unique).unwrap_or(path), contract.name)
+        let is_namesake = |other: &&Arc<Contract>| other.name == contract.name && other.source_name != *path;
+        let namesakes = self.world.project.contracts.iter().filter(is_namesake).collect_vec();
+        let is_unique = |file| namesakes.iter().all(|other| !Path::new(&other.source_name).ends_with(file));
+        let mut splits = path.rmatch_indices('/').map(|(slash, _)| path.split_at(slash + 1));
+        splits.find(|(_, file)| is_unique(*file)).unwrap_or(("", path))
     }
 
     fn with_arguments(&self, code: String, contract: &Contract, deployment: &Deployment) -> String {

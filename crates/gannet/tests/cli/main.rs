@@ -4,7 +4,7 @@ mod commands;
 mod example;
 mod folder;
 mod inputs;
-mod proofs;
 mod oracles;
+mod proofs;
 mod search;
 mod support;

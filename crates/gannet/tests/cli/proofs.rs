@@ -126,8 +126,10 @@ fn fails_then_passes(file: &str, version: &'static str, settings: &str, cases: &
         source = without(&source, "// BEFORE 0.8");
     }
     let mut project = Project::new(version, settings);
-    project.sandbox.write(file, &source);
-    cases.iter().for_each(|case| project.prove(file, *case));
+    let elsewhere = format!("elsewhere/contracts/{file}");
+    project.sandbox.write("elsewhere/remappings.txt", "");
+    project.sandbox.write(&elsewhere, &source);
+    cases.iter().for_each(|case| project.prove(&elsewhere, *case));
 
     let in_project = format!("project/src/any/folder/{file}");
     project.sandbox.write(&in_project, &source);
@@ -178,8 +180,9 @@ fn a_target_without_source_is_embedded_as_replaceable_bytecode() {
 }
 
 #[test]
-fn a_target_among_the_projects_tests_is_compiled_under_a_filter() {
+fn a_target_among_the_projects_tests_is_compiled_and_told_from_its_namesake() {
     let mut project = Project::new("0.8.19", "");
+    project.sandbox.write("project/src/Bank.sol", "pragma solidity 0.8.19; contract Bank {}");
     project.sandbox.write("project/test/fuzz/Bank.sol", fs::read(repository("examples/Bank.sol")).unwrap());
     project.prove("project/test/fuzz/Bank.sol", ("Bank", "ether-theft", &[], "the attackers gained ether"));
     project.assert_all_fail();
