@@ -1,6 +1,6 @@
 //! What is known about each contract of the project, found by its deployed code.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use alloy_json_abi::Event;
 use alloy_primitives::{B256, Bytes, Selector};
@@ -8,6 +8,7 @@ use gannet_evm::{Arithmetic, Engine};
 use gannet_project::{Code, Contract, Operation, Project};
 use rustc_hash::FxHashMap;
 
+use crate::oracle::reach::Reach;
 use crate::oracle::switches::Switches;
 use crate::{Entry, Function, Oracle};
 
@@ -19,6 +20,7 @@ pub(crate) struct Known {
     operations: Vec<Operation>,
     /// Whether the deployed code is the compiler's runtime code, so that its source map applies.
     is_mapped: bool,
+    reach: OnceLock<Option<Reach>>,
 }
 
 impl Known {
@@ -28,11 +30,18 @@ impl Known {
             functions: Function::all_of(contract).into(),
             operations,
             is_mapped,
+            reach: OnceLock::new(),
         }
     }
 
     pub(crate) fn code(&self) -> Option<&Code> {
         self.contract.runtime.as_ref().filter(|_| self.is_mapped)
+    }
+
+    pub(crate) fn reach(&self) -> Option<&Reach> {
+        self.reach
+            .get_or_init(|| Some(Reach::of(self.code()?, self.functions.iter().map(Function::name))))
+            .as_ref()
     }
 
     pub(crate) fn operation_at(&self, pc: u32) -> Option<&Operation> {

@@ -8,6 +8,7 @@ mod lists;
 pub(crate) mod overflow;
 pub(crate) mod payment;
 pub(crate) mod property;
+pub(crate) mod reach;
 pub(crate) mod switches;
 pub(crate) mod taint;
 mod takeover;

@@ -49,10 +49,14 @@ pub(crate) enum Act {
     Selfdestruct(Address),
 }
 
-impl Frame<'_> {
+impl<'w> Frame<'w> {
+    pub(crate) fn function(&self) -> Option<&'w Function> {
+        Function::reached(&self.known?.functions, &self.input)
+    }
+
     /// The function that it runs, as `withdraw()`.
     pub(crate) fn function_name(&self) -> String {
-        match self.known.and_then(|known| Function::reached(&known.functions, &self.input)) {
+        match self.function() {
             Some(function) => format!("{}()", function.name()),
             None if self.kind == CallKind::Create => "a constructor".into(),
             None => format!("function {}", self.input.slice(..self.input.len().min(4))),

@@ -8,6 +8,7 @@ use gannet_project::{Instruction, Location};
 use revm::bytecode::opcode::JUMPI;
 
 use super::hash;
+use super::reach::{is_in_word, words};
 use crate::Place;
 use crate::recording::Frame;
 
@@ -22,10 +23,17 @@ impl From<Location<'_>> for Blame {
     }
 }
 
-/// The instructions of `trail`, last first.
+/// The instructions of `trail`, last first. Those of a block shared with another function have no location.
 fn backwards<'w>(frame: &Frame<'w>, trail: &[u32]) -> impl Iterator<Item = Instruction<'w>> {
-    let code = frame.known.and_then(|known| known.code());
-    trail.iter().rev().filter_map(move |&pc| code?.instruction(pc))
+    let (code, reach) = (frame.known.and_then(|it| it.code()), frame.known.and_then(|it| it.reach()));
+    let entry = frame.function().map(|function| function.name());
+    trail.iter().rev().filter_map(move |&pc| {
+        let mut instruction = code?.instruction(pc)?;
+        instruction
+            .location
+            .take_if(|it| reach.zip(entry).is_some_and(|(reach, entry)| reach.excludes(entry, it)));
+        Some(instruction)
+    })
 }
 
 /// The last of `trail` that the user wrote.
@@ -59,18 +67,27 @@ pub(super) fn statement(frame: &Frame<'_>, trail: &[u32], name: &str) -> Blame {
     let opening = format!("{name}(");
     let is_it = |text: &str| text.trim_start_matches("emit").trim_start().starts_with(&opening);
     let mut since_branch = written[..=branch].iter().rev().map(|(_, location)| location);
-    let first = since_branch.find(|location| is_it(location.text())).unwrap_or(last);
-
-    // Statements with equal code become one block, which has the place of any of them.
     let branch = &written[branch].1;
+    let Some(first) = since_branch.find(|location| is_it(location.text())) else {
+        return next_statement(last, &opening).unwrap_or(last.clone()).into();
+    };
+    // Statements with equal code become one block, which has the place of any of them.
     let is_elsewhere = !std::ptr::eq(branch.file, first.file) || !branch.span.contains(&first.span.start);
-    match branch.text().find(first.text()).filter(|_| is_elsewhere && is_it(first.text())) {
-        Some(offset) => {
-            Location { file: branch.file, span: branch.span.start + offset..branch.span.end }.into()
-        }
-        None if is_it(first.text()) || branch.text().contains(&opening) => first.clone().into(),
-        None => last.clone().into(),
-    }
+    let twin = branch.text().find(first.text()).filter(|_| is_elsewhere);
+    twin.map_or(first.clone(), |offset| Location {
+        file: branch.file,
+        span: branch.span.start + offset..branch.span.end,
+    })
+    .into()
+}
+
+/// The first `opening` in the function, from the start of the statement at `location` on.
+fn next_statement<'w>(location: &Location<'w>, opening: &str) -> Option<Location<'w>> {
+    let (function, text) = (&location.function()?.span, &location.file.text);
+    let start =
+        function.start + text.get(function.start..location.span.start)?.rfind([';', '{']).unwrap_or(0);
+    let found = start + text.get(start..function.end)?.find(opening)?;
+    Some(Location { file: location.file, span: found..found + opening.len() })
 }
 
 /// Where the function `name` of the frame's contract is written.
@@ -147,14 +164,6 @@ fn only_checks(statement: &str, parameters: &str) -> bool {
             || FAILING.contains(&word)
             || has_word(parameters, word)
     })
-}
-
-fn is_in_word(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '$')
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|it| !is_in_word(it)).filter(|word| !word.is_empty())
 }
 
 fn has_word(text: &str, word: &str) -> bool {

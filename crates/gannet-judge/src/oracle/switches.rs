@@ -37,7 +37,11 @@ impl Switches {
         }
         let mut reasons = Reasons::new();
         for oracle in Oracle::ALL {
-            let is_wanted = settings.enable.contains(&oracle);
+            // Only `unchecked` blocks can wrap under solc 0.8, so there they are what `overflow` asks for.
+            let is_implied = oracle == Oracle::UncheckedOverflow
+                && is_checked(contract)
+                && settings.enable.contains(&Oracle::Overflow);
+            let is_wanted = settings.enable.contains(&oracle) || is_implied;
             let obstacle = obstacle(oracle, contract, has_properties);
             let reason = match obstacle {
                 _ if settings.disable.contains(&oracle) => Some("switched off"),
@@ -68,13 +72,15 @@ impl Switches {
 const NEEDS_SOURCE: &str = "needs the source";
 const NO_PROPERTIES: &str = "the contract has no property";
 
+fn is_checked(contract: &Contract) -> bool {
+    contract.compiler.as_ref().is_some_and(|version| (version.major, version.minor) >= (0, 8))
+}
+
 fn obstacle(oracle: Oracle, contract: &Contract, has_properties: bool) -> Option<&'static str> {
-    let is_checked =
-        contract.compiler.as_ref().is_some_and(|version| (version.major, version.minor) >= (0, 8));
     let lacks_source = || contract.runtime.as_ref().and_then(|code| code.operations()).is_none();
     match oracle {
         Oracle::Property if !has_properties => Some(NO_PROPERTIES),
-        Oracle::Overflow if is_checked => Some("solc 0.8 checks its arithmetic"),
+        Oracle::Overflow if is_checked(contract) => Some("solc 0.8 checks its arithmetic"),
         Oracle::Overflow | Oracle::UncheckedOverflow if lacks_source() => Some(NEEDS_SOURCE),
         _ => None,
     }

@@ -134,6 +134,7 @@ fn is_found_on_request(file: &str, contract: &str, flags: &[&str], kind: &str) {
 cases! { is_found_on_request:
     any_panic("Assertions", "Panics", &["--oracle", "panic"], "panic");
     unchecked_overflow("Assertions", "Unchecked", &["--oracle", "unchecked-overflow"], "overflow");
+    overflow_under_checked_arithmetic("Assertions", "Unchecked", &["--oracle", "overflow"], "overflow");
     ether_leak("Thefts", "Leaky", &["--oracle", "ether-leak"], "ether-leak");
     any_selfdestruct("Thefts", "KillableForOwner", &["--oracle", "any-selfdestruct"], "selfdestruct");
     a_forced_balance("Thefts", "Sweeper", &["--starting-balance", "3ether"], "ether-theft");
@@ -153,6 +154,7 @@ fn is_placed(file: &str, contract: &str, comments: &[&str]) {
 cases! { is_placed:
     each_assert_is_one_finding_from_any_entry("Assertions", "TwoAsserts", &["one assert", "another assert"]);
     merged_asserts_are_told_apart("Assertions", "EqualBranches", &["first branch", "second branch"]);
+    merged_functions_are_told_apart("Assertions", "EqualTails", &["square", "single", "always"]);
     a_helpers_callers_are_told_apart("Assertions", "SharedHelper", &["first use", "second use"]);
     an_event_and_its_assert_are_one("Assertions", "EventThenAssert", &["north", "south"]);
     a_created_contract_is_called_and_located("Assertions", "Factory", &["made while fuzzing"]);
