@@ -65,10 +65,20 @@ pub const ACTORS: [Actor; 9] = {
     ]
 };
 
+/// Each actor at the first byte of its address, which no two share.
+static BY_FIRST_BYTE: [Option<&Actor>; 256] = {
+    let (mut table, mut index) = ([None; 256], 0);
+    while index < ACTORS.len() {
+        table[ACTORS[index].address.0.0[0] as usize] = Some(&ACTORS[index]);
+        index += 1;
+    }
+    table
+};
+
 /// The role of the actor at `address`.
 #[inline]
 pub fn role_of(address: Address) -> Option<Role> {
-    ACTORS.iter().find(|actor| actor.address == address).map(|actor| actor.role)
+    BY_FIRST_BYTE[usize::from(address[0])].filter(|actor| actor.address == address).map(|actor| actor.role)
 }
 
 /// Whether `address` is one of the attackers.
@@ -101,8 +111,10 @@ pub(crate) fn is_named(address: Address, data: &[u8]) -> bool {
 #[inline]
 pub(crate) fn names_attacker(data: &[u8]) -> bool {
     // An actor's address repeats its first byte 19 times, so looking at every 19th byte cannot miss it.
-    let could_name = |attacker: &Address| data.iter().step_by(19).any(|byte| *byte == attacker[0]);
-    side(true).filter(could_name).any(|attacker| is_named(attacker, data))
+    (0..data.len().div_ceil(19)).any(|sample| {
+        let actor = BY_FIRST_BYTE[usize::from(data[19 * sample])];
+        actor.is_some_and(|actor| actor.role.is_attacker() && is_named(actor.address, data))
+    })
 }
 
 /// `tx.origin` of a transaction from `sender`.

@@ -12,17 +12,24 @@ use crate::oracle::hash;
 const PRICE: i64 = 16;
 const MOST_CREDIT: i64 = 100_000 * PRICE;
 const FREE_LOOKS: u8 = 3;
+const FREE_TRACES: u8 = 32;
 const MAX_HISTORIES: usize = 1 << 16;
 
 pub(crate) struct Patience {
     credit: i64,
     looks: FxHashMap<u64, u8>,
+    traces: FxHashMap<u64, u8>,
     histories: FxHashSet<u64>,
 }
 
 impl Patience {
     pub(crate) fn new() -> Self {
-        Self { credit: MOST_CREDIT, looks: FxHashMap::default(), histories: FxHashSet::default() }
+        Self {
+            credit: MOST_CREDIT,
+            looks: FxHashMap::default(),
+            traces: FxHashMap::default(),
+            histories: FxHashSet::default(),
+        }
     }
 
     #[inline]
@@ -36,8 +43,15 @@ impl Patience {
         self.credit = self.credit.min(MOST_CREDIT).saturating_sub(cost).max(-MOST_CREDIT);
     }
 
-    pub(crate) fn has_some(&self) -> bool {
-        self.credit > 0
+    /// Whether a step of this sort may be traced now, if its path is new.
+    pub(crate) fn may_trace(&self, sort: u64) -> bool {
+        self.credit > 0 || self.traces.get(&sort).is_none_or(|traces| *traces < FREE_TRACES)
+    }
+
+    pub(crate) fn count_trace(&mut self, sort: u64, work: u64) {
+        let traces = self.traces.entry(sort).or_default();
+        *traces = traces.saturating_add(u8::from(self.credit <= 0));
+        self.spend(work);
     }
 
     /// Whether a suspicion of this sort, after this history, is worth investigating now.
@@ -50,6 +64,6 @@ impl Patience {
         if self.histories.len() == MAX_HISTORIES {
             self.histories.clear();
         }
-        self.has_some() && (self.histories.insert(hash((sort, history))) || self.credit > MOST_CREDIT / 2)
+        self.credit > 0 && (self.histories.insert(hash((sort, history))) || self.credit > MOST_CREDIT / 2)
     }
 }

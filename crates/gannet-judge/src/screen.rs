@@ -9,7 +9,7 @@ use crate::oracle::{self, overflow};
 use crate::runner::Running;
 use crate::{Kind, Step, World};
 
-/// A traced transaction takes about as long as this many native ones.
+/// A traced transaction takes about as long as this many native ones, and one more for each branch.
 pub(crate) const TRACE_WORK: u64 = 64;
 
 const MAX_PATHS: usize = 1 << 16;
@@ -71,7 +71,7 @@ impl<'w> Screen<'w> {
         let verdicts = oracle::examine(self.world, evm, &tx);
         path.sightings = verdicts.iter().map(|verdict| (verdict.kind, verdict.identity)).collect();
         evm.execute(&tx);
-        (&path.sightings, TRACE_WORK)
+        (&path.sightings, TRACE_WORK + evm.hits().len() as u64)
     }
 
     fn fingerprint(&self, evm: &Evm, step: &Step) -> u64 {

@@ -9,7 +9,7 @@ use crate::oracle::{hash, property};
 use crate::patience::Patience;
 use crate::runner::{Runner, Running, Signs};
 use crate::screen::Screen;
-use crate::{Callback, Finding, Kind, Mark, Oracle, Position, Result, State, Step, World};
+use crate::{Callback, Finding, Function, Kind, Mark, Oracle, Position, Result, State, Step, World};
 
 /// Which transaction the EVM's accessors describe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,9 +120,15 @@ impl<'w> Watcher<'w> {
         outcome: &mut Outcome,
     ) {
         let position = self.runner.position;
-        let is_urgent = signs.failed | signs.taken_over;
-        let (sightings, work) = self.screen.sight(evm, step, running, is_urgent || self.patience.has_some());
-        self.patience.spend(work);
+        let call = &step.call;
+        let function = self.world.function_of(call).map(Function::prefix);
+        let manner =
+            hash((function, call.is_reentered(), self.world.is_attacker(call.sender), position.consented));
+        let may_trace = signs.failed || signs.taken_over || self.patience.may_trace(manner);
+        let (sightings, work) = self.screen.sight(evm, step, running, may_trace);
+        if work > 0 {
+            self.patience.count_trace(manner, work);
+        }
         let mut settled = Vec::new();
         for &(kind, identity) in sightings {
             if kind == Kind::EtherTheft && !signs.gained || kind == Kind::EtherLeak && !signs.leaked {
@@ -134,11 +140,8 @@ impl<'w> Watcher<'w> {
                 outcome.recurred = true;
                 settled.extend((kind == Kind::Overflow).then_some(identity));
             } else {
-                let call = &step.call;
                 let is_late = position.block.timestamp != self.world.first_block.timestamp;
-                let manner =
-                    (call.selector(), call.is_reentered(), self.world.is_attacker(call.sender), is_late);
-                let sort = hash((identity, manner, position.consented, position.strayed));
+                let sort = hash((identity, manner, is_late, position.strayed));
                 outcome.suspicious |= self.patience.admits(sort, position.history);
             }
         }
