@@ -52,6 +52,11 @@ impl Worker<'_> {
     pub(crate) fn survey_root(&mut self) {
         let world = self.campaign.world;
         self.survey_new_code();
+        for source in
+            world.project.sources.iter().filter(|_| self.campaign.options.uses(Technique::Dictionary))
+        {
+            self.inputs.values.add_literals(&source.text);
+        }
         world.stand_ins.iter().for_each(|&address| self.inputs.values.add_address(address));
         for target in &world.targets {
             self.inputs.add_target(target, false, &self.campaign.places, &mut self.rng);
@@ -101,7 +106,8 @@ impl Worker<'_> {
         while let Some(mut candidate) = self.candidates.pop_front() {
             let (seed, reason) = (self.admit(&mut candidate), candidate.reason);
             let seed = seed.inspect_err(|_| self.candidates.push_front(candidate))?;
-            if reason == Reason::Coverage && self.uses(Technique::Dataflow) {
+            if let Some(seed) = seed.filter(|_| reason == Reason::Coverage && self.uses(Technique::Dataflow))
+            {
                 self.follow_up(&seed)?;
             }
         }
@@ -125,32 +131,35 @@ impl Worker<'_> {
         self.campaign.state_bytes.load(Relaxed) > MAX_STATE_BYTES
     }
 
-    fn admit(&mut self, candidate: &mut Candidate) -> Run<Arc<Seed>> {
+    fn admit(&mut self, candidate: &mut Candidate) -> Run<Option<Arc<Seed>>> {
         self.survey_new_code();
         if !candidate.edges.is_empty() || !candidate.features.is_empty() {
             self.trim(candidate)?;
         }
         let Candidate { case, reason, .. } = &*candidate;
+        let discoveries = self.discoveries;
         self.start(&case.from);
         for step in &case.lead {
             self.replay_quietly(step)?;
         }
         let before = self.runner.plant(&self.inputs.values.revealed);
         let outcome = self.replay_quietly(&case.step)?;
+        // Several workers may have found the same thing at once.
+        if *reason == Reason::Imported && self.discoveries == discoveries {
+            return Ok(None);
+        }
         let function = self.inputs.catalog.function_of(&case.step.call);
         let calls_back =
             self.inputs.catalog[function].note_callbacks(&case.step.call, self.runner.watcher.callbacks());
         let after = self.runner.plant(&self.inputs.values.revealed);
 
         self.start(&before);
-        let checks_properties = self.feedback.log.iter().any(|logged| logged.turn.property.is_some());
-        let footprint =
-            self.trace(&case.step, checks_properties || self.corpus.len() == 0 || outcome.changed);
+        let footprint = self.trace(&case.step, self.corpus.len() == 0 || outcome.changed);
         let writes = if outcome.changed { footprint.writes.clone() } else { Vec::new() };
         let seed = Arc::new(Seed { before, step: case.step.clone(), function, after, writes, calls_back });
         self.register(&seed, &footprint, *reason, outcome);
         self.publish(Case { from: seed.before.clone(), lead: Vec::new(), step: seed.step.clone() }, *reason);
-        Ok(seed)
+        Ok(Some(seed))
     }
 
     /// Replays a step of the candidate that is being admitted, and learns of the contracts it creates.

@@ -17,7 +17,7 @@ pub(crate) const WORKING: Channel = Channel(0);
 pub(crate) const FULL: Channel = Channel(1);
 
 /// Hits in a row that come no closer, after which a guard is muted until its next climb.
-const PATIENCE: u32 = 2048;
+const PATIENCE: u32 = 1024;
 /// Further features are not news, which bounds the states that are ever kept for them.
 const MAX_FEATURES: usize = 1 << 17;
 
@@ -222,9 +222,9 @@ impl Feedback {
         }
     }
 
-    /// Measures the guard of `wanted` again, for a while.
-    pub(crate) fn watch(&mut self, evm: &mut Evm, wanted: Edge) {
-        self.edges[(wanted ^ 1) as usize].patience = PATIENCE;
+    /// Measures the guard of `wanted` again, for at least `hits` hits.
+    pub(crate) fn watch(&mut self, evm: &mut Evm, wanted: Edge, hits: u32) {
+        self.edges[(wanted ^ 1) as usize].patience = hits;
         evm.set_muted(WORKING, wanted ^ 1, false);
     }
 

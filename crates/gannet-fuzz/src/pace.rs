@@ -20,16 +20,17 @@ impl Activity {
     /// The price of a unit of work right after a discovery, and the most that it becomes.
     fn prices(self) -> (u64, u64) {
         match self {
-            Self::Predict => (2, 256),
-            Self::Prove => (1, 192),
+            Self::Predict => (2, 320),
+            // Each guard has an allowance of its own besides.
+            Self::Prove => (1, 24),
             Self::Reenter => (3, 12),
-            Self::Climb => (6, 128),
+            Self::Climb => (6, 192),
             Self::Walk => (8, 8),
         }
     }
 }
 
-/// Fruitless work after which a price has risen by one.
+/// Fruitless work after which a price has risen by one. Later it rises faster.
 const PATIENCE: u64 = 25_000;
 /// How far an activity with nothing to do may fall behind, to catch up when it has.
 const MAX_CREDIT: u64 = 400_000;
@@ -51,7 +52,8 @@ impl Pace {
     pub(crate) fn charge(&mut self, activity: Activity, work: u64, has_discovered: bool) {
         let fruitless = &mut self.fruitless[activity as usize];
         *fruitless = if has_discovered { *fruitless / 4 } else { *fruitless + work };
+        let rise = (*fruitless / PATIENCE).min(u16::MAX.into());
         let (least, most) = activity.prices();
-        self.paid[activity as usize] += work.max(1) * (least + *fruitless / PATIENCE).min(most);
+        self.paid[activity as usize] += work.max(1) * (least + rise + rise * rise / 8).min(most);
     }
 }

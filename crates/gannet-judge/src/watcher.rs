@@ -92,8 +92,8 @@ impl<'w> Watcher<'w> {
             let checkpoint = evm.checkpoint();
             for at in (0..self.open_properties.len()).rev() {
                 let index = self.open_properties[at];
-                // It held before and nothing that it read has changed. A full log wants its path all the same.
-                if evm.would_repeat(index) && evm.channel() != Channel::ALL {
+                // It held before and nothing that it read has changed. Other channels log whole paths.
+                if evm.would_repeat(index) && evm.channel() == Channel(0) {
                     continue;
                 }
                 let status = evm.execute(&self.world.property_transaction(index));

@@ -17,6 +17,8 @@ const TRIALS: usize = 24;
 const MAX_WORK: u64 = 8000;
 /// Every so many climbs a guard forgets its witness, which may be at a dead end.
 const RESTART_PERIOD: u32 = 6;
+/// How many hits after a climb are still measured, so that a walk may supply a better witness.
+const AFTERGLOW: u32 = 16;
 /// For so many climbs, a guard on the way to a target goes to the front of the solvers' queues.
 const EAGER_CLIMBS: u32 = 16;
 
@@ -34,7 +36,7 @@ impl Worker<'_> {
             (guard.witness, guard.gap) = (None, U256::MAX);
         }
         let limit = self.work + MAX_WORK;
-        self.feedback.watch(&mut self.runner.evm, wanted);
+        self.feedback.watch(&mut self.runner.evm, wanted, u32::MAX);
         while self.work < limit && self.come_closer(wanted)? {}
 
         let Some(guard) = self.feedback.guards.get_mut(&wanted) else { return Ok(()) };
@@ -45,6 +47,7 @@ impl Worker<'_> {
         if climbs.is_multiple_of(RESTART_PERIOD) && !is_steady {
             guard.gap = U256::MAX;
         }
+        self.feedback.watch(&mut self.runner.evm, wanted, AFTERGLOW);
         match witness.filter(|_| climbs.is_power_of_two() || climbs % 32 == 0) {
             Some(witness) => self.solve_again(wanted, &witness, climbs),
             None => Ok(()),
@@ -167,7 +170,7 @@ impl Worker<'_> {
         let misses = self.feedback.log.iter().filter(|logged| logged.turn.edge == wanted ^ 1);
         let Some(closest) = misses.min_by_key(|logged| logged.operands.gap(test)) else { return Ok(()) };
         let (step, wanted) = (witness.step.clone(), closest.turn.flipped());
-        let effort = if climbs.is_power_of_two() { climbs.isqrt().min(64) } else { 1 };
+        let effort = if climbs.is_power_of_two() { climbs.min(8) } else { 1 };
         let worth =
             if climbs <= EAGER_CLIMBS { self.worth_of_edge(wanted, Worth::Retry) } else { Worth::Retry };
         self.pursue(Goal { effort, ..Goal::new(before, step, wanted, worth) })

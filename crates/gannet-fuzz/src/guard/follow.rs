@@ -11,6 +11,8 @@ use crate::worker::Run;
 
 /// How often a prediction is refined with the run that it led to.
 const REFINEMENTS: usize = 4;
+/// A gap of more bits than this is not closed by chance.
+const SCATTER_BITS: usize = 18;
 
 impl Solver<'_, '_> {
     /// Learns how one input moves the operands, and follows that to the other outcome.
@@ -45,7 +47,44 @@ impl Solver<'_, '_> {
             }
             pair = [samples[0], samples[1]];
         }
-        self.bisect(baseline, input, first, second)
+        Ok(self.bisect(baseline, input, first, second)? || self.scatter(baseline, input, first)?)
+    }
+
+    /// Tries random values of some of the input's bits. Where the operands have few possible values, as a
+    /// remainder has, chance beats a SAT solver.
+    fn scatter(&mut self, baseline: &Baseline, input: Input, first: Sample) -> Run<bool> {
+        let kind = input.1.word.kind;
+        let gap = first.operands.gap(baseline.test);
+        let tries = if gap.bit_len() <= SCATTER_BITS && kind.bits() > 16 {
+            std::mem::take(&mut self.scatters_left)
+        } else {
+            0
+        };
+        let (probes_left, limit) = (self.probes_left, self.worker.work + 16 * u64::from(tries));
+        let (mut mask, mut misses) = (U256::ZERO, u32::MAX);
+        for _ in 0..tries {
+            // Bits are kept for as long as they do not break an earlier guard.
+            if misses > 2 {
+                (mask, misses) = (
+                    low_bits(24)
+                        << (kind.lowest_bit() + self.worker.rng.scale(8) % (kind.bits() - 12) / 8 * 8),
+                    0,
+                );
+            }
+            let value = kind.fit(first.input ^ (self.worker.rng.word() & mask));
+            self.probes_left = 1;
+            match self.trial(baseline, input, value)? {
+                Reading::Flipped => return Ok(true),
+                Reading::Held(operands) if operands.gap(baseline.test).bit_len() > SCATTER_BITS => break,
+                Reading::Held(operands) if operands != first.operands => misses = 0,
+                _ => misses += 1,
+            }
+            if self.worker.work > limit {
+                break;
+            }
+        }
+        self.probes_left = probes_left;
+        Ok(false)
     }
 
     /// Changes to try until the operands move: the smallest first, since it breaks the fewest guards.

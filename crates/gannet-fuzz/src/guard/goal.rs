@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use gannet_evm::Edge;
 use gannet_judge::Step;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::prove::Spent;
 use crate::Technique;
 use crate::corpus::Seed;
 use crate::execute::Look;
@@ -40,7 +42,7 @@ pub(super) struct Goal {
     pub(super) wanted: Turn,
     pub(super) feature: Feature,
     pub(super) worth: Worth,
-    /// A factor on the solvers' budgets.
+    /// A factor on the runs that a thorough attempt may take.
     pub(super) effort: u32,
     /// Whether the quick attempt and the SAT solver are behind it.
     pub(super) is_thorough: bool,
@@ -101,6 +103,7 @@ pub(crate) struct Goals {
     pub(super) array_writers: Vec<Arc<Seed>>,
     /// The fingerprints of goals that were shown impossible.
     pub(super) refuted: FxHashSet<Feature>,
+    pub(super) spent: FxHashMap<Edge, Spent>,
     attempts: FxHashMap<Feature, u8>,
 }
 

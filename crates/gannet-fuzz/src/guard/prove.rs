@@ -5,7 +5,7 @@ use gannet_evm::Machine;
 use gannet_judge::ACTORS;
 use gannet_symbolic::{Budget, Change, Flip, Input, Recorder, Trace};
 
-use super::goal::Goal;
+use super::goal::{Goal, Worth};
 use super::window::Window;
 use crate::corpus::Seed;
 use crate::input::{Field, Kind, Part, low_bits};
@@ -13,10 +13,21 @@ use crate::worker::{Run, Worker};
 
 /// A simple transaction takes about a third of the solver's unit of work.
 const WORK_PER_UNIT: u64 = 3;
+/// The work that one edge may take at first, and the search's work that earns it one more unit.
+const FIRST_ALLOWANCE: u64 = 200_000;
+const ALLOWANCE_RATIO: u64 = 48;
 const MAX_REFUTED: usize = 1 << 16;
 const MAX_LENGTH: u32 = 2048;
 /// How many variables an array index is aimed at.
 const AIMED_SLOTS: u64 = 8;
+
+/// What the solver has spent in vain on one edge.
+#[derive(Default)]
+pub(super) struct Spent {
+    work: u64,
+    /// How often it gave up. Each time doubles its next budget.
+    surrenders: u32,
+}
 
 /// A traced window, and what each step's inputs stand for.
 struct Traced {
@@ -37,6 +48,12 @@ impl Worker<'_> {
 
     fn prove(&mut self, goal: Goal) -> Run<()> {
         if self.is_met(&goal) {
+            return Ok(());
+        }
+        let allowance = FIRST_ALLOWANCE + self.work / ALLOWANCE_RATIO;
+        let spent = self.goals.spent.get(&goal.wanted.edge).map_or(0, |spent| spent.work);
+        if spent > if goal.worth <= Worth::Retry { allowance } else { allowance / 8 } {
+            self.goals.to_predict.push(goal.made_thorough());
             return Ok(());
         }
         let window = self.open_step(&goal.before, &goal.step);
@@ -73,10 +90,15 @@ impl Worker<'_> {
         let mut guards = traced.trace.guards().iter();
         let index =
             guards.position(|guard| (guard.tx, guard.edge ^ 1, guard.nth) == (tx, wanted.edge, wanted.nth));
-        let answer = index.map_or(Flip::Independent, |index| {
-            traced.trace.flip(index, Budget::default().times(goal.effort))
-        });
-        self.work += traced.trace.work() * WORK_PER_UNIT;
+        let spent = self.goals.spent.entry(wanted.edge).or_default();
+        let budget = Budget::default().times(1 << spent.surrenders.min(5));
+        let answer = index.map_or(Flip::Independent, |index| traced.trace.flip(index, budget));
+        let work = traced.trace.work() * WORK_PER_UNIT;
+        self.work += work;
+        if !matches!(answer, Flip::Solved(_)) {
+            spent.work += work;
+            spent.surrenders += u32::from(answer == Flip::Unknown);
+        }
         self.try_answer(&answer, &traced, window)?;
         Ok(answer)
     }

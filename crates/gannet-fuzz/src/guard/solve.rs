@@ -19,6 +19,7 @@ use crate::worker::{Run, Worker};
 /// The runs that a quick attempt may take, and a thorough one at the lowest effort.
 const QUICK_PROBES: u32 = 100;
 const PROBES: u32 = 400;
+const SCATTERS: u32 = 2000;
 /// How many earlier guards one change may break.
 const REPAIRS: usize = 5;
 
@@ -55,6 +56,8 @@ pub(super) struct Solver<'s, 'w> {
     /// Inputs that hold another guard in place.
     locked: Vec<Input>,
     pub(super) probes_left: u32,
+    /// Runs that may go to blind tries.
+    pub(super) scatters_left: u32,
     may_change_sender: bool,
     /// Whether some change broke an earlier guard.
     has_missed: bool,
@@ -124,6 +127,11 @@ impl Worker<'_> {
             log: Vec::new(),
             locked: Vec::new(),
             probes_left: 0,
+            scatters_left: if goal.is_thorough && goal.worth == Worth::Aimed {
+                SCATTERS * goal.effort
+            } else {
+                0
+            },
             may_change_sender: goal.may_change_sender(),
             has_missed: false,
             has_moved: false,

@@ -58,12 +58,12 @@ impl Inputs {
         }
     }
 
-    /// Adds a call within the last call of the tree, or right after it.
+    /// Adds a call at the end of a reply, most often within the last call of the tree.
     pub(crate) fn nest_deeper(&mut self, step: &mut Step, functions: &[FunctionId], rng: &mut Rng) {
         let calls = size(&step.call);
-        let back = if rng.one_in(4) { rng.below(calls) } else { 0 };
+        let chosen = if rng.one_in(2) { self.choose_host(&step.call, rng) } else { calls - 1 };
         if calls < MAX_CALLS {
-            let host = nth_call(&mut step.call, calls - 1 - back);
+            let host = nth_call(&mut step.call, chosen);
             let nested = self.nested_call(host, functions, rng);
             self.reply_of(host, &step.answers, rng).calls.push(nested);
         }
@@ -117,7 +117,13 @@ impl Inputs {
     fn reply_of<'c>(&self, host: &'c mut Call, answers: &[Answer], rng: &mut Rng) -> &'c mut Reply {
         let callbacks = self.callbacks_of(host).iter().filter(|callback| !callback.is_static);
         let selectors: Vec<_> = callbacks.map(|callback| callback.selector).collect();
-        let index = rng.below(selectors.len().max(host.replies.len()));
+        // A nested call may open the way to a callback that the function alone never makes.
+        let known = selectors.len().max(host.replies.len());
+        let index = if rng.one_in(4) && host.replies.len() < MAX_ANSWERS {
+            host.replies.len()
+        } else {
+            rng.below(known)
+        };
         for missing in host.replies.len()..=index {
             let selector = selectors.get(missing).copied().unwrap_or_default();
             let turn = selectors.iter().take(missing).filter(|&&earlier| earlier == selector).count();

@@ -1,6 +1,6 @@
 //! Drawing values for typed words, from dictionaries and from thin air.
 
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, U256, keccak256};
 use rustc_hash::FxHashSet;
 
 use super::format::filler;
@@ -8,6 +8,7 @@ use super::word::{Kind, low_bits};
 use crate::rng::Rng;
 
 const MAX_CONSTANTS: usize = 8192;
+const MAX_LITERAL: usize = 128;
 /// Few addresses make few mapping keys, so that calls meet each other's data and hashes are remembered.
 const MAX_ADDRESSES: usize = 48;
 pub(crate) const ETHER: u128 = 1_000_000_000_000_000_000;
@@ -55,6 +56,8 @@ pub(crate) struct Values {
     /// From code and from storage after deployment.
     constants: Vec<U256>,
     known: FxHashSet<U256>,
+    /// String literals of the source.
+    literals: Vec<Vec<u8>>,
     /// Addresses other than the actors'.
     addresses: Vec<Address>,
     /// What the calls that led to the present state paid, returned, logged and stored.
@@ -67,6 +70,17 @@ impl Values {
     pub(crate) fn add_constant(&mut self, word: U256) {
         if self.constants.len() < MAX_CONSTANTS && self.known.insert(word) {
             self.constants.push(word);
+        }
+    }
+
+    /// Takes the text between quotes. Of a literal that is only hashed, the code holds just the hash, which
+    /// marks it as one that matters. Add the code's constants first.
+    pub(crate) fn add_literals(&mut self, source: &str) {
+        let quoted = source.lines().flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
+        for literal in quoted.filter(|literal| literal.len() <= MAX_LITERAL) {
+            let is_hashed = self.known.contains(&U256::from_be_bytes(keccak256(literal).0));
+            let copies = if is_hashed { 16 } else { usize::from(self.literals.len() < MAX_CONSTANTS) };
+            self.literals.extend(std::iter::repeat_n(literal.as_bytes().to_vec(), copies));
         }
     }
 
@@ -167,6 +181,9 @@ impl Values {
     pub(crate) fn bytes(&self, rng: &mut Rng) -> Vec<u8> {
         let length = match rng.below(8) {
             0 => 0,
+            1 | 2 if !self.literals.is_empty() => {
+                return rng.pick(&self.literals).cloned().unwrap_or_default();
+            }
             1..4 => {
                 // solc keeps a short literal at the top of a word.
                 let mut bytes = self.number(256, rng).to_be_bytes_trimmed_vec();

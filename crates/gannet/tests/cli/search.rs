@@ -111,6 +111,21 @@ fn reentrant_calls_nest_and_their_arguments_are_solved() {
 }
 
 #[test]
+fn a_callback_is_explored_although_no_branch_shows_it() {
+    assert_eq!(find("Busy", "assertion", &[])["steps"], 2);
+}
+
+#[test]
+fn an_attacker_refuses_ether_under_a_stipend() {
+    find("Refusal", "assertion", &[]);
+}
+
+#[test]
+fn a_hashed_literal_is_taken_from_the_source() {
+    find("Literal", "assertion", &[]);
+}
+
+#[test]
 fn answers_to_static_calls_are_solved() {
     find("Feed", "assertion", &[]);
 }
