@@ -13,7 +13,7 @@ use gannet_evm::Machine;
 
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
-use crate::{DEPLOYER, Excuse, Step};
+use crate::{DEPLOYER, Excuse, SCRIPT, Step};
 
 impl Excuse {
     /// To follow a title.
@@ -39,7 +39,7 @@ impl Lab<'_> {
         if self.is_giveaway(steps) {
             return Some(Excuse::Giveaway);
         }
-        if self.profits_by_reentry(steps) {
+        if self.profits_by_reentry(steps) || self.collects_twice(steps) {
             return None;
         }
         if self.is_lottery(steps) {
@@ -56,9 +56,13 @@ impl Lab<'_> {
         let opener = self.opener(steps);
         if self.is_interest(steps) {
             Some(Excuse::Interest)
-        } else if self.is_share(steps) {
+        } else if self.is_share(steps) && !self.costs_a_claim(steps) {
             Some(Excuse::Donation)
-        } else if self.is_trade(steps) || self.is_wager(steps) || victims::shares_a_secret(steps) {
+        } else if self.is_trade(steps)
+            || self.is_wager(steps)
+            || self.is_fee(steps)
+            || victims::shares_a_secret(steps)
+        {
             Some(Excuse::Dealing)
         } else if opener.is_some_and(|opener| opener != DEPLOYER) || self.is_misconfigured(steps) {
             Some(Excuse::Permission)
@@ -75,7 +79,7 @@ impl Lab<'_> {
     pub(crate) fn excuse_takeover(&mut self, steps: &[Step]) -> Option<Excuse> {
         let responds =
             edit::is_interleaved(steps) && self.successes(&edit::honest_only(steps)).contains(&false);
-        if responds {
+        if responds || victims::shares_a_secret(steps) {
             Some(Excuse::Dealing)
         } else {
             self.deposes_deployer(steps, true).then_some(Excuse::Permission)
@@ -103,6 +107,17 @@ impl Lab<'_> {
             }
         }
         gain > self.play(&edit::flattened(&lean)).gain
+    }
+
+    /// The attackers pay in, and then repeat a call that pays them although it changes no books.
+    fn collects_twice(&mut self, steps: &[Step]) -> bool {
+        let [before @ .., first, again] = steps else { return false };
+        let is_repeated = first.call == again.call && again.call.value.is_zero() && !is_honest(again);
+        (is_repeated && !edit::stake(before).is_zero())
+            && self.play(before).gain < self.play(&steps[..=before.len()]).gain
+            && self.aside(|lab| {
+                lab.run_observed(again, |evm, _| evm.writes().all(|write| write.address == SCRIPT))
+            })
     }
 
     /// Who sends an honest step that pays nothing in and that no other honest step needs.

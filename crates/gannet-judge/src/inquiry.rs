@@ -149,7 +149,10 @@ impl Lab<'_> {
     fn evened(&mut self, steps: &[Step], goal: Goal) -> Option<Vec<Step>> {
         let mut even = steps.to_vec();
         edit::set_amounts(&mut even, |amount| (1..128).contains(&amount.bit_len()), U256::from(ETHER));
-        (even != steps && self.reaches(&even, goal)).then_some(even)
+        let mut doubled = even.clone();
+        let last = doubled.len().saturating_sub(1);
+        edit::set_amounts(&mut doubled[last..], |amount| amount == ETHER, U256::from(2 * ETHER));
+        [even, doubled].into_iter().find(|it| it != steps && self.reaches(it, goal))
     }
 
     /// Decides whether `verdict` on `steps` is a finding, a note or nothing, and confirms it.

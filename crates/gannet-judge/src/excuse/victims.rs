@@ -99,6 +99,12 @@ impl Lab<'_> {
         })
     }
 
+    /// The last step pays honest parties far more than the attackers, as a keeper's call does.
+    pub(super) fn is_fee(&mut self, steps: &[Step]) -> bool {
+        let Some((_, before)) = steps.split_last() else { return false };
+        self.honest_receipts(steps) - self.honest_receipts(before) >= 4 * self.play(steps).gain
+    }
+
     /// Both sides stake, and the honest side would have won with another move or by playing last.
     pub(super) fn is_wager(&mut self, steps: &[Step]) -> bool {
         let stakes = steps.iter().filter(|step| !step.call.value.is_zero()).collect_vec();
@@ -114,10 +120,11 @@ impl Lab<'_> {
                 .for_each(|(old, new)| edit::rename(&mut steps, old, new));
             steps
         });
-        // The winner may have to collect, as the attacker does in the last step.
+        // The winner may have to collect, as the attacker does after the last stake.
         let mut wins = |steps: &[Step]| {
             let mut collected = steps.to_vec();
-            collected.last_mut().into_iter().for_each(|last| last.call.sender = opponent);
+            let collecting = collected.iter_mut().rev().take_while(|step| step.call.value.is_zero());
+            collecting.for_each(|step| step.call.sender = opponent);
             [steps, &collected]
                 .into_iter()
                 .any(|steps| self.after(steps, |lab| profit(&lab.evm, opponent) > 0))

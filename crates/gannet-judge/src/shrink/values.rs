@@ -8,7 +8,7 @@ use super::{CallAt, Shrinker, Taste};
 use crate::{Advance, Call, ETHER, Step, edit, role_of};
 
 /// Amounts that read well, the best first.
-const ROUND: [u128; 5] = [ETHER, 10 * ETHER, ETHER / 10, 100 * ETHER, ETHER / 100];
+const ROUND: [u128; 6] = [ETHER, 2 * ETHER, 10 * ETHER, ETHER / 10, 100 * ETHER, ETHER / 100];
 
 impl Shrinker<'_> {
     /// Rounds amounts everywhere at once, since a withdrawal tends to need the amount of its deposit.

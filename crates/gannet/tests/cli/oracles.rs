@@ -87,6 +87,8 @@ cases! { is_noted:
     playing_last_is_a_note("LastBidWins", "deals with");
     a_secret_that_the_search_knows_is_a_note("HashLock", "deals with");
     the_owners_rate_is_a_note("OwnersBonus", "opens the way");
+    a_keepers_fee_is_a_note("PaysKeepers", "deals with");
+    naming_an_attacker_by_hash_is_a_note("HashedOwner", "deals with");
     a_raffle_is_a_note("Raffle", "luck");
     interest_is_a_note("Savings", "interest");
     fixed_interest_is_a_note("FixedTerm", "interest");
@@ -123,6 +125,9 @@ cases! { is_found:
     a_property_keeps_the_defaults("WithProperty", "ether-theft", "withdraw()");
     a_narrow_window_is_no_luck("NarrowWindow", "ether-theft", "sweep()");
     taking_a_whole_deposit_is_no_faucet("Lockers", "ether-theft", "empty()");
+    a_late_double_refund_is_no_game("LateRefunds", "ether-theft", "refund()");
+    collecting_twice_is_no_dealing("RepeatedRefunds", "ether-theft", "refund()");
+    a_share_of_anothers_deposit_is_theft("CheapShares", "ether-theft", "withdraw()");
     selfdestruct_for_an_attacker("Killable", "selfdestruct", "kill()");
     delegatecall_to_an_attacker("OpenProxy", "delegatecall", "run()");
 }
@@ -190,6 +195,19 @@ fn a_simple_reentrancy_shrinks_to_the_victims_deposit_and_three_calls() {
     let finding = run("Thefts", "Reentrant", &[]).exits(1).finding("ether-theft");
     assert_eq!(finding["title"], "attacker gains 1 ether through re-entry into withdraw()");
     assert_eq!(finding["steps"], 4);
+}
+
+#[test]
+fn bytecode_alone_tells_asserts_from_implicit_checks() {
+    let options = gannet_project::Options { no_download: true, ..Default::default() };
+    let project = gannet_project::load(fixture("oracles/Old.sol").as_ref(), &options).unwrap();
+    let contract = project.choose(Some("ImplicitChecks")).unwrap();
+    for (file, code) in [("a.bin", &contract.deploy), ("b.bin-runtime", &contract.runtime)] {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, code.as_ref().unwrap().bytes.to_string());
+        let run = sandbox.fuzz(file, &[]).exits(1).says("overflow (needs the source)");
+        assert_eq!(run.findings("kind"), ["assertion"], "{run}");
+    }
 }
 
 #[test]
