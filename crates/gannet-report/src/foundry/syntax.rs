@@ -77,7 +77,10 @@ impl<'a> Syntax<'a> {
             DynSolValue::Uint(value, _) => Some(number(*value)),
             DynSolValue::Address(address) => Some(self.address(*address)),
             DynSolValue::FixedBytes(word, size) => Some(format!("bytes{size}({})", bytes(&word[..*size]))),
-            DynSolValue::Bytes(data) => Some(format!("bytes({})", bytes(data))),
+            // solc's first encoder pads an empty literal with a word too many.
+            DynSolValue::Bytes(data) if data.is_empty() => Some("new bytes(0)".into()),
+            DynSolValue::String(text) if text.is_empty() => Some("new string(0)".into()),
+            DynSolValue::Bytes(data) => Some(bytes(data)),
             DynSolValue::String(text) => Some(string(text)),
             _ => None,
         };
