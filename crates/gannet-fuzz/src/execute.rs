@@ -11,7 +11,7 @@ use crate::Technique;
 use crate::admit::{Candidate, Reason};
 use crate::campaign::Message;
 use crate::feedback::{FULL, Feature, WORKING, feature, feature_of_write};
-use crate::input::{FunctionId, Recent, read, size};
+use crate::input::{FunctionId, HEAVY_GAS, Recent, read, size};
 use crate::tree::Case;
 use crate::worker::{Halt, Run, Worker};
 
@@ -85,6 +85,9 @@ impl Worker<'_> {
         let is_first = self.inputs.catalog[function].is_first(outcome.status, callbacks);
         if !callbacks.is_empty() && outcome.changed {
             self.note_callbacks(function, self.runner.watcher.position().gain.cmp(&gain));
+        }
+        if gas >= HEAVY_GAS && !self.is_admitting {
+            self.features.clear();
         }
         if is_first || self.feedback.has_news() || !self.features.is_empty() {
             self.take_news(is_first, outcome);

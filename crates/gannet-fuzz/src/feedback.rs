@@ -59,6 +59,8 @@ pub(crate) struct Guard {
     /// The property that it ran in, if not in the step itself.
     pub(crate) property: Option<usize>,
     pub(crate) climbs: u32,
+    /// Climbs without progress since the last record or restart.
+    pub(crate) idle_climbs: u32,
     pub(crate) is_promising: bool,
     /// Whether the solver has shown it impossible on some path.
     pub(crate) is_refuted: bool,
@@ -184,6 +186,7 @@ impl Feedback {
                 record,
                 property,
                 climbs: 0,
+                idle_climbs: 0,
                 is_promising: false,
                 is_refuted: false,
             };

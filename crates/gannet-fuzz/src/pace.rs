@@ -49,11 +49,13 @@ impl Pace {
         ready.min_by_key(|&activity| self.paid[activity as usize]).unwrap_or(Activity::Walk)
     }
 
-    pub(crate) fn charge(&mut self, activity: Activity, work: u64, has_discovered: bool) {
+    /// Prices also rise with the `staleness` of the whole search.
+    pub(crate) fn charge(&mut self, activity: Activity, work: u64, has_discovered: bool, staleness: usize) {
         let fruitless = &mut self.fruitless[activity as usize];
         *fruitless = if has_discovered { *fruitless / 4 } else { *fruitless + work };
         let rise = (*fruitless / PATIENCE).min(u16::MAX.into());
         let (least, most) = activity.prices();
-        self.paid[activity as usize] += work.max(1) * (least + rise + rise * rise / 8).min(most);
+        self.paid[activity as usize] +=
+            work.max(1) * ((least + rise + rise * rise / 8) * staleness as u64).min(most);
     }
 }

@@ -144,7 +144,8 @@ impl Worker<'_> {
         Ok(())
     }
 
-    fn some_calls(&mut self) -> Run<()> {
+    /// Makes a few calls from the menu.
+    pub(crate) fn some_calls(&mut self) -> Run<()> {
         for _ in 0..self.rng.scale(3) {
             let function = self.choose_step();
             self.execute(function, Look::Values)?;

@@ -82,13 +82,6 @@ impl<'w> Runner<'w> {
         }
     }
 
-    /// Makes the current step a copy of the one before it.
-    pub(crate) fn repeat_last(&mut self) {
-        if let ([.., last], [current, ..]) = self.trail.split_at_mut(self.length) {
-            current.clone_from(last);
-        }
-    }
-
     /// Runs a step with no feedback and no oracle.
     pub(crate) fn rerun(&mut self, step: &Step) {
         self.watcher.rerun(&mut self.evm, step);

@@ -108,11 +108,12 @@ impl Worker<'_> {
     #[inline]
     pub(crate) fn choose_step(&mut self) -> FunctionId {
         let mut function = self.menu.pick(&mut self.rng);
-        for _ in 0..8 {
+        for _ in 0..16 {
             if self.inputs.takes_turn(function) {
                 break;
             }
-            function = self.menu.pick(&mut self.rng);
+            // The menu may hold nothing else.
+            function = self.rng.pick(&self.inputs.catalog.lasting).copied().unwrap_or(function);
         }
         self.inputs.make_step(function, self.runner.step_mut(), &mut self.rng);
         function

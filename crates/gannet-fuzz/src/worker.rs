@@ -135,6 +135,7 @@ impl<'a> Worker<'a> {
 
     fn begin<'s>(&mut self, stored: impl Iterator<Item = &'s Sequence>) -> Run<()> {
         self.survey_root();
+        self.report();
         if self.index == 0 {
             self.investigate(&[])?;
         }
@@ -160,7 +161,8 @@ impl<'a> Worker<'a> {
 
     fn round(&mut self) -> Run<()> {
         let activity = self.pace.next(|activity| match activity {
-            Activity::Predict | Activity::Walk => true,
+            Activity::Predict => true,
+            Activity::Walk => !self.goals.has_fresh(),
             Activity::Prove => self.goals.can_prove(),
             Activity::Reenter => self.corpus.has_callbacks(),
             Activity::Climb => !self.feedback.guards.is_empty(),
@@ -178,7 +180,7 @@ impl<'a> Worker<'a> {
         if self.discoveries > discoveries {
             self.last_discovery = self.work;
         }
-        self.pace.charge(activity, self.work - work, self.discoveries > discoveries);
+        self.pace.charge(activity, self.work - work, self.discoveries > discoveries, self.staleness());
         self.map.spend((self.work - work) / self.staleness() as u64, &mut self.rng);
         Ok(())
     }

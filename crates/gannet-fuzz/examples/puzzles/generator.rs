@@ -222,7 +222,7 @@ impl Planter {
     }
 
     fn counter(&mut self, index: usize) -> String {
-        let (goal, key) = (200 + self.below(500), self.word());
+        let (goal, key) = (150 + self.below(250), self.word());
         let (count, argument) = (format!("count{index}"), "uint x");
         let (state, guard, up, reset, reached) = match index % 4 {
             0 => (

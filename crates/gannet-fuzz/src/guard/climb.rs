@@ -1,13 +1,13 @@
 //! Working on one guard by chance: other arguments, and other calls before it. Whatever narrows its gap
 //! becomes the next start, so a counter is driven to its limit although no branch shows the progress.
 
-use alloy_primitives::{Address, U256};
+use alloy_primitives::U256;
 use gannet_evm::Edge;
 use gannet_judge::Step;
 
 use super::goal::{Goal, Worth};
 use crate::execute::Look;
-use crate::input::{Cast, FunctionId};
+use crate::input::{Cast, Field, FunctionId, Kind, Part, read};
 use crate::tree::Case;
 use crate::worker::{Run, Worker};
 
@@ -15,12 +15,21 @@ use crate::worker::{Run, Worker};
 const TRIALS: usize = 24;
 /// The work after which a climb ends although it still makes progress.
 const MAX_WORK: u64 = 8000;
-/// Every so many climbs a guard forgets its witness, which may be at a dead end.
-const RESTART_PERIOD: u32 = 6;
+/// After so many climbs without a new record, a guard starts afresh, as its witness may be at a dead end.
+const RESTART_PERIOD: u32 = 4;
+/// The most calls in one stride.
+const STRIDE_BITS: usize = 5;
 /// How many hits after a climb are still measured, so that a walk may supply a better witness.
 const AFTERGLOW: u32 = 16;
 /// For so many climbs, a guard on the way to a target goes to the front of the solvers' queues.
 const EAGER_CLIMBS: u32 = 16;
+
+/// A call to make over and over.
+struct Stride {
+    step: Step,
+    /// An argument that grows by one each time, as an id or an ordered key has to.
+    counter: Option<Field>,
+}
 
 impl Worker<'_> {
     pub(crate) fn climb(&mut self) -> Run<()> {
@@ -32,26 +41,31 @@ impl Worker<'_> {
         }
         guard.climbs += 1;
         let (climbs, record) = (guard.climbs, guard.record);
-        if is_memory_short {
-            (guard.witness, guard.gap) = (None, U256::MAX);
+        if guard.idle_climbs >= RESTART_PERIOD || is_memory_short {
+            (guard.gap, guard.idle_climbs) = (U256::MAX, 0);
+            let from = if is_memory_short { None } else { self.corpus.any(&mut self.rng) };
+            if let Some(witness) = &mut guard.witness {
+                let from = from
+                    .filter(|_| self.rng.one_in(2))
+                    .map_or(self.funded.clone(), |seed| seed.after.clone());
+                (witness.from, witness.lead) = (from, Vec::new());
+            }
         }
         let limit = self.work + MAX_WORK;
         self.feedback.watch(&mut self.runner.evm, wanted, u32::MAX);
-        while self.work < limit && self.come_closer(wanted)? {}
+        let (mut stride, mut advances) = (None, 0);
+        while self.work < limit && self.come_closer(wanted, &mut stride)? {
+            advances += 1;
+        }
 
         let Some(guard) = self.feedback.guards.get_mut(&wanted) else { return Ok(()) };
-        // Chance alone halves a wide gap now and then. Steady progress is over a narrow one.
-        let is_steady = guard.record < record && guard.record.bit_len() <= 16 && self.work >= limit;
-        self.discoveries += u64::from(is_steady);
-        let witness = guard.witness.clone();
-        if climbs.is_multiple_of(RESTART_PERIOD) && !is_steady {
-            guard.gap = U256::MAX;
-        }
+        let has_record = guard.record < record;
+        guard.idle_climbs = if has_record { 0 } else { guard.idle_climbs + u32::from(advances < 4) };
+        // Chance alone halves a wide gap now and then. Real progress is over a narrow one.
+        self.discoveries += u64::from(has_record && guard.record.bit_len() <= 16);
+        let witness = guard.witness.as_ref().filter(|_| climbs.is_power_of_two() || climbs % 8 == 0).cloned();
         self.feedback.watch(&mut self.runner.evm, wanted, AFTERGLOW);
-        match witness.filter(|_| climbs.is_power_of_two() || climbs % 32 == 0) {
-            Some(witness) => self.solve_again(wanted, &witness, climbs),
-            None => Ok(()),
-        }
+        witness.map_or(Ok(()), |witness| self.solve_again(wanted, &witness, climbs))
     }
 
     /// A guard that has just come closer, the one that the scheduler aims at, or any.
@@ -88,15 +102,16 @@ impl Worker<'_> {
         Some(wanted)
     }
 
-    /// Makes trials from the guard's witness. Returns whether one came closer.
-    fn come_closer(&mut self, wanted: Edge) -> Run<bool> {
+    /// Makes trials from the guard's witness, beginning with the `stride` that helped last. Returns whether
+    /// one came closer.
+    fn come_closer(&mut self, wanted: Edge, stride: &mut Option<Stride>) -> Run<bool> {
         let Some(guard) = self.feedback.guards.get_mut(&wanted) else { return Ok(false) };
         let Some(mut witness) = guard.witness.take() else { return Ok(false) };
         let (gap, property) = (guard.gap, guard.property);
         self.go_before(&witness);
         witness.from = self.runner.plant(&witness.from.revealed);
         witness.lead = Vec::new();
-        let step = witness.step.clone();
+        let (step, previous) = (witness.step.clone(), witness.from.steps.last().cloned());
         self.feedback.guards.entry(wanted).and_modify(|guard| guard.witness = Some(witness));
 
         let function = self.inputs.catalog.function_of(&step.call);
@@ -107,56 +122,82 @@ impl Worker<'_> {
         }
         let (start, limit) = (self.runner.spot(), self.work + MAX_WORK / 4);
         for _ in 0..TRIALS {
-            if self.work > limit {
-                break;
-            }
-            self.trial(function, &step)?;
+            // The guard's own arguments may be the keys of what it reads.
+            let arguments = (4..step.call.data.len()).step_by(32).take(4);
+            arguments
+                .for_each(|offset| self.inputs.values.revealed.push_notable(read(&step.call.data, offset)));
+            self.trial(function, &step, previous.as_ref(), stride)?;
             match self.feedback.guards.get(&wanted) {
                 Some(guard) if guard.gap == gap => self.runner.rewind(&start),
                 guard => return Ok(guard.is_some()),
+            }
+            *stride = None;
+            if self.work > limit {
+                break;
             }
         }
         Ok(false)
     }
 
-    fn trial(&mut self, function: FunctionId, step: &Step) -> Run<()> {
+    /// Runs `step`, changed or after other calls. `previous` is the step that came before it so far.
+    fn trial(
+        &mut self,
+        function: FunctionId,
+        step: &Step,
+        previous: Option<&Step>,
+        stride: &mut Option<Stride>,
+    ) -> Run<()> {
+        let has_momentum = stride.is_some();
         let lot = self.rng.below(8);
-        match lot {
-            0 | 1 => {}
-            2..5 => self.repeat_a_call(step.call.sender)?,
-            _ => {
-                for _ in 0..self.rng.scale(3) {
-                    let helper = self.choose_step();
-                    self.execute(helper, Look::Values)?;
-                }
-            }
+        if let Some(stride) = stride {
+            self.repeat(stride, 1 << STRIDE_BITS)?;
+        } else if lot < 4 {
+            let stride = stride.insert(self.choose_stride(step, previous));
+            let count = self.rng.scale(STRIDE_BITS);
+            self.repeat(stride, count)?;
+        } else if lot < 6 {
+            self.some_calls()?;
         }
         let last_sender = self.runner.lead().last().map(|step| step.call.sender);
         let current = self.runner.step_mut();
         current.clone_from(step);
-        if lot < 2 || self.rng.one_in(4) {
-            self.inputs.mutate_fields(current, &mut self.rng);
-        } else if let Some(sender) = last_sender.filter(|_| self.rng.one_in(4)) {
-            current.call.sender = sender;
+        match (has_momentum, last_sender) {
+            (false, _) if lot >= 6 || self.rng.one_in(4) => self.inputs.mutate_fields(current, &mut self.rng),
+            (false, Some(sender)) if self.rng.one_in(4) => current.call.sender = sender,
+            _ => {}
         }
         self.execute(function, Look::Glance).map(drop)
     }
 
-    /// Makes one call several times over, for as long as it changes something. Often `sender` makes it.
-    fn repeat_a_call(&mut self, sender: Address) -> Run<()> {
-        let helper = self.choose_step();
+    fn choose_stride(&mut self, guarded: &Step, previous: Option<&Step>) -> Stride {
+        self.choose_step();
+        let mut step = previous.filter(|_| self.rng.one_in(4)).unwrap_or(self.runner.step()).clone();
         if self.rng.one_in(2) {
-            self.runner.step_mut().call.sender = sender;
+            step.call.sender = guarded.call.sender;
         }
-        let limit = self.work + MAX_WORK / 16;
-        for _ in 0..self.rng.scale(5) {
-            let length = self.runner.lead().len();
-            let has_changed =
-                self.execute(helper, Look::Glance)?.changed && self.runner.lead().len() > length;
-            if !has_changed || self.work > limit {
+        let mut fields = Vec::new();
+        if self.rng.one_in(3) {
+            self.inputs.list_fields(&step, &mut fields);
+            fields.retain(|field| {
+                matches!((field.part, field.word.kind), (Part::Argument { .. }, Kind::Uint(_) | Kind::Int(_)))
+            });
+        }
+        Stride { counter: self.rng.pick(&fields).copied(), step }
+    }
+
+    /// Makes the stride's call `count` times, or for as long as it changes something.
+    fn repeat(&mut self, stride: &mut Stride, count: usize) -> Run<()> {
+        let (function, limit) =
+            (self.inputs.catalog.function_of(&stride.step.call), self.work + MAX_WORK / 16);
+        for _ in 0..count {
+            if let Some(field) = stride.counter {
+                let next = self.inputs.get(&mut stride.step, field).wrapping_add(U256::ONE);
+                self.inputs.set(&mut stride.step, field, next, &mut self.rng);
+            }
+            self.runner.step_mut().clone_from(&stride.step);
+            if !self.execute(function, Look::Glance)?.changed || self.work > limit {
                 break;
             }
-            self.runner.repeat_last();
         }
         Ok(())
     }
@@ -170,7 +211,7 @@ impl Worker<'_> {
         let misses = self.feedback.log.iter().filter(|logged| logged.turn.edge == wanted ^ 1);
         let Some(closest) = misses.min_by_key(|logged| logged.operands.gap(test)) else { return Ok(()) };
         let (step, wanted) = (witness.step.clone(), closest.turn.flipped());
-        let effort = if climbs.is_power_of_two() { climbs.min(8) } else { 1 };
+        let effort = if climbs.is_power_of_two() { climbs.div_ceil(4).min(8) } else { 1 };
         let worth =
             if climbs <= EAGER_CLIMBS { self.worth_of_edge(wanted, Worth::Retry) } else { Worth::Retry };
         self.pursue(Goal { effort, ..Goal::new(before, step, wanted, worth) })

@@ -56,8 +56,7 @@ impl Goal {
     }
 
     pub(super) fn made_thorough(self) -> Self {
-        let worth = if self.worth == Worth::NewEdge { Worth::Retry } else { self.worth };
-        Self { worth, is_thorough: true, ..self }
+        Self { worth: self.worth.max(Worth::Retry), is_thorough: true, ..self }
     }
 
     /// The sender is part of a context.
@@ -108,6 +107,11 @@ pub(crate) struct Goals {
 }
 
 impl Goals {
+    /// Whether an edge waits for its first quick attempt, which is worth its cost whatever came before.
+    pub(crate) fn has_fresh(&self) -> bool {
+        self.to_predict.0[..=Worth::NewEdge as usize].iter().any(|queue| !queue.is_empty())
+    }
+
     pub(crate) fn can_prove(&self) -> bool {
         !self.to_prove.is_empty() || !self.array_writers.is_empty()
     }

@@ -14,8 +14,10 @@ use crate::worker::{Run, Worker};
 /// A simple transaction takes about a third of the solver's unit of work.
 const WORK_PER_UNIT: u64 = 3;
 /// The work that one edge may take at first, and the search's work that earns it one more unit.
-const FIRST_ALLOWANCE: u64 = 200_000;
-const ALLOWANCE_RATIO: u64 = 48;
+const FIRST_ALLOWANCE: u64 = 300_000;
+const ALLOWANCE_RATIO: u64 = 64;
+/// The most work that a query with the default budget takes to give up.
+const FAILURE_WORK: u64 = 90_000;
 const MAX_REFUTED: usize = 1 << 16;
 const MAX_LENGTH: u32 = 2048;
 /// How many variables an array index is aimed at.
@@ -50,9 +52,7 @@ impl Worker<'_> {
         if self.is_met(&goal) {
             return Ok(());
         }
-        let allowance = FIRST_ALLOWANCE + self.work / ALLOWANCE_RATIO;
-        let spent = self.goals.spent.get(&goal.wanted.edge).map_or(0, |spent| spent.work);
-        if spent > if goal.worth <= Worth::Retry { allowance } else { allowance / 8 } {
+        if self.affordable_factor(&goal).is_none() {
             self.goals.to_predict.push(goal.made_thorough());
             return Ok(());
         }
@@ -68,7 +68,9 @@ impl Worker<'_> {
         for open in
             [Self::open_history, Self::open_with_writer].into_iter().filter(|_| answer != Flip::Unknown)
         {
+            is_refuted &= self.affordable_factor(&goal).is_some();
             if !self.is_met(&goal)
+                && self.affordable_factor(&goal).is_some()
                 && let Some(window) = open(self, &goal)
             {
                 is_refuted &= matches!(self.ask(&goal, window)?, Flip::Impossible { .. });
@@ -82,6 +84,17 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// The factor on the solver's budget that the goal's edge can pay for. Half of its allowance is kept
+    /// for larger budgets, so that a stream of small failures does not crowd them out.
+    fn affordable_factor(&self, goal: &Goal) -> Option<u32> {
+        let allowance =
+            (FIRST_ALLOWANCE + self.work / ALLOWANCE_RATIO) / if goal.worth <= Worth::Retry { 1 } else { 8 };
+        let Some(spent) = self.goals.spent.get(&goal.wanted.edge) else { return Some(1) };
+        let factor: u32 = 1 << spent.surrenders.min(3);
+        let cost = FAILURE_WORK * u64::from(factor * factor.isqrt());
+        if spent.work + cost <= allowance { Some(factor) } else { (spent.work <= allowance / 2).then_some(1) }
+    }
+
     /// Solves for the goal over the window's inputs, and runs the solution if there is one.
     fn ask(&mut self, goal: &Goal, window: Window) -> Run<Flip> {
         let wanted = goal.wanted;
@@ -90,8 +103,8 @@ impl Worker<'_> {
         let mut guards = traced.trace.guards().iter();
         let index =
             guards.position(|guard| (guard.tx, guard.edge ^ 1, guard.nth) == (tx, wanted.edge, wanted.nth));
+        let budget = Budget::default().times(self.affordable_factor(goal).unwrap_or(1));
         let spent = self.goals.spent.entry(wanted.edge).or_default();
-        let budget = Budget::default().times(1 << spent.surrenders.min(5));
         let answer = index.map_or(Flip::Independent, |index| traced.trace.flip(index, budget));
         let work = traced.trace.work() * WORK_PER_UNIT;
         self.work += work;

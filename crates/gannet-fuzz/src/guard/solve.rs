@@ -19,7 +19,7 @@ use crate::worker::{Run, Worker};
 /// The runs that a quick attempt may take, and a thorough one at the lowest effort.
 const QUICK_PROBES: u32 = 100;
 const PROBES: u32 = 400;
-const SCATTERS: u32 = 2000;
+const SCATTERS: u32 = 1000;
 /// How many earlier guards one change may break.
 const REPAIRS: usize = 5;
 
@@ -127,11 +127,7 @@ impl Worker<'_> {
             log: Vec::new(),
             locked: Vec::new(),
             probes_left: 0,
-            scatters_left: if goal.is_thorough && goal.worth == Worth::Aimed {
-                SCATTERS * goal.effort
-            } else {
-                0
-            },
+            scatters_left: if goal.is_thorough && goal.effort > 1 { SCATTERS * goal.effort } else { 0 },
             may_change_sender: goal.may_change_sender(),
             has_missed: false,
             has_moved: false,

@@ -23,7 +23,9 @@ const MAX_EXAMPLES: usize = 32;
 const MAX_INSTANCES: usize = 4;
 const MAX_CREATED: usize = 32;
 /// A call that burns more gas than this makes its function sit out some turns.
-const HEAVY_GAS: u64 = 2_000_000;
+pub(crate) const HEAVY_GAS: u64 = 2_000_000;
+/// It sits out this many for each unit of work.
+const REST: u32 = 8;
 
 /// An index into the [`Catalog`].
 pub(crate) type FunctionId = usize;
@@ -142,9 +144,9 @@ impl Callable {
         }
         let work = (gas / if status == Status::OutOfGas { 1024 } else { 16_384 }) as u32;
         if self.modest_turns > 0 {
-            self.idle_turns = work;
+            self.idle_turns = work * REST;
         }
-        self.modest_turns = work;
+        self.modest_turns = work * REST;
         work.into()
     }
 }

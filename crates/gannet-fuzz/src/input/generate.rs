@@ -126,7 +126,9 @@ impl Inputs {
     #[inline]
     pub(crate) fn make_step(&mut self, function: FunctionId, step: &mut Step, rng: &mut Rng) {
         let lot = rng.next();
-        let example = if lot & 3 == 0 { rng.pick(&self.catalog[function].examples) } else { None };
+        let callable = &self.catalog[function];
+        let example =
+            if lot & 3 == 0 && callable.modest_turns == 0 { rng.pick(&callable.examples) } else { None };
         // A script takes many times as long as the call itself.
         match example.filter(|example| !example.is_scripted() || lot & 0x30 == 0) {
             Some(example) => {

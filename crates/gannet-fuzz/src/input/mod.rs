@@ -11,7 +11,7 @@ mod tests;
 mod values;
 mod word;
 
-pub(crate) use catalog::{FunctionId, check_sizes};
+pub(crate) use catalog::{FunctionId, HEAVY_GAS, check_sizes};
 pub(crate) use field::{Field, Part, nth_call, size};
 pub(crate) use generate::{Cast, Inputs};
 pub(crate) use script::named_attackers;

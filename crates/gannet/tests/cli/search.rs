@@ -73,6 +73,11 @@ fn a_counter_is_driven_to_its_limit() {
 }
 
 #[test]
+fn an_argument_counts_up_where_it_has_to_grow() {
+    assert_eq!(find("Ordered", "property", &[])["steps"], 120);
+}
+
+#[test]
 fn values_are_taken_from_returns_and_events() {
     assert_eq!(fuzz("search/Ticket.sol", &[]).exits(1).findings("kind"), ["assertion"; 2]);
 }
@@ -90,7 +95,7 @@ fn a_broken_property_hides_no_other() {
 #[test]
 fn a_function_that_burns_all_gas_gets_few_turns() {
     let run = fuzz("search/Burner.sol", &[]).exits(0);
-    assert!((1..1000).contains(&calls(&run, "Burner.burn()")), "{run}");
+    assert!((1..200).contains(&calls(&run, "Burner.burn()")), "{run}");
     assert!(calls(&run, "Burner.loop(uint256)") > 10_000, "{run}");
 }
 
