@@ -45,7 +45,8 @@ impl Lab<'_> {
         if self.is_lottery(steps) {
             return Some(Excuse::Lottery);
         }
-        if edit::is_interleaved(steps) {
+        let has_counterpart = !self.gains_alone(steps);
+        if has_counterpart && edit::is_interleaved(steps) {
             let is_theft = edit::stake(steps).is_zero() && (self.diverts(steps) || self.seizes(steps));
             return (!is_theft)
                 .then(|| if self.is_share(steps) { Excuse::Donation } else { Excuse::Dealing });
@@ -58,11 +59,7 @@ impl Lab<'_> {
             Some(Excuse::Interest)
         } else if self.is_share(steps) && !self.costs_a_claim(steps) {
             Some(Excuse::Donation)
-        } else if self.is_trade(steps)
-            || self.is_wager(steps)
-            || self.is_fee(steps)
-            || victims::shares_a_secret(steps)
-        {
+        } else if has_counterpart && self.is_deal(steps) {
             Some(Excuse::Dealing)
         } else if opener.is_some_and(|opener| opener != DEPLOYER) || self.is_misconfigured(steps) {
             Some(Excuse::Permission)

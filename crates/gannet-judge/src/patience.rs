@@ -40,7 +40,7 @@ impl Patience {
     /// Debt is bounded too, so that one long shrink does not stop all judging for minutes.
     pub(crate) fn spend(&mut self, transactions: u64) {
         let cost = PRICE.saturating_mul(transactions as i64);
-        self.credit = self.credit.min(MOST_CREDIT).saturating_sub(cost).max(-MOST_CREDIT);
+        self.credit = self.credit.min(MOST_CREDIT).saturating_sub(cost).max(-4 * MOST_CREDIT);
     }
 
     /// Whether a step of this sort may be traced now, if its path is new.

@@ -1,7 +1,7 @@
 //! Makes a sequence as short and plain as it can be while a test still passes.
 //!
 //! Passes run in the order of what matters most to a reader (fewer calls, fewer actors, round numbers) and
-//! repeat until none changes anything. Each accepts only strictly simpler candidates, so that ends.
+//! repeat while they make progress.
 
 mod calls;
 mod values;
@@ -12,6 +12,9 @@ use crate::{ACTORS, Call, Step, World};
 
 /// The steps in all candidates together. A step takes well under a microsecond.
 const BUDGET: usize = 4_000_000;
+
+/// Rounds that remove no step. Numbers that depend on each other can go on lowering each other for long.
+const SPARE_ROUNDS: usize = 4;
 
 /// What makes one sequence plainer than another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,8 +51,9 @@ pub(crate) fn shrink(
     let actors = actors.iter().map(|actor| actor.address).collect();
     let mut shrinker =
         Shrinker { world, steps, candidate: Vec::new(), test, taste, actors, budget: BUDGET, accepted: 0 };
+    let mut spare_rounds = SPARE_ROUNDS;
     loop {
-        let before = shrinker.accepted;
+        let (before, length) = (shrinker.accepted, shrinker.steps.len());
         shrinker.remove_steps();
         shrinker.prune_trees();
         shrinker.merge_actors();
@@ -57,7 +61,8 @@ pub(crate) fn shrink(
         shrinker.remove_runs();
         shrinker.lower_advances();
         shrinker.simplify_calls();
-        if shrinker.accepted == before {
+        spare_rounds -= usize::from(shrinker.steps.len() >= length);
+        if shrinker.accepted == before || spare_rounds == 0 {
             return shrinker.steps;
         }
     }

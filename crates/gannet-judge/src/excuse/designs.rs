@@ -15,6 +15,7 @@ use crate::{DEPLOYER, ETHER, Step};
 const DRAWS: u64 = 512;
 /// A faucet hands out no more than this at a time.
 const SMALL: i128 = ETHER as i128;
+const PLENTY: u128 = 1_000_000 * ETHER;
 const YEAR: u64 = 365 * 86_400;
 
 impl Lab<'_> {
@@ -139,11 +140,25 @@ impl Lab<'_> {
         all_deposit && profit(&self.evm, SECOND_USER) >= -fees
     }
 
+    /// With no honest step at all, the attackers gain the same whatever the targets hold. The contract then
+    /// owes them more than they paid, so the ether is not what anyone chose to stake or spend.
+    pub(super) fn gains_alone(&mut self, steps: &[Step]) -> bool {
+        let mut attack = steps.to_vec();
+        edit::retain(&mut attack, |_, step| !is_honest(step));
+        let [some, more] = [PLENTY, 2 * PLENTY].map(|wei| {
+            self.after(&[], |lab| {
+                lab.fund_targets(|balance| balance + U256::from(wei));
+                lab.run_all(&attack)
+            })
+        });
+        some > 0 && some == more
+    }
+
     /// The gain if the targets had plenty of ether before the attackers' first step.
     fn gain_if_rich(&mut self, steps: &[Step]) -> i128 {
         let (before, attack) = steps.split_at(steps.iter().take_while(|step| is_honest(step)).count());
         self.after(before, |lab| {
-            lab.fund_targets(|balance| balance + U256::from(1_000_000 * ETHER));
+            lab.fund_targets(|balance| balance + U256::from(PLENTY));
             lab.run_all(attack)
         })
     }

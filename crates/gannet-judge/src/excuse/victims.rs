@@ -73,8 +73,13 @@ impl Lab<'_> {
         })
     }
 
+    /// An honest party gets something for its ether, or had its chance, although it acted first.
+    pub(super) fn is_deal(&mut self, steps: &[Step]) -> bool {
+        self.is_trade(steps) || self.is_wager(steps) || self.is_fee(steps) || shares_a_secret(steps)
+    }
+
     /// The attackers hand something over to an honest party: an item's ownership, or part of a holding.
-    pub(super) fn is_trade(&mut self, steps: &[Step]) -> bool {
+    fn is_trade(&mut self, steps: &[Step]) -> bool {
         let Some((_, before)) = steps.split_last() else { return false };
         let is_trusted = |address| crate::role_of(address).is_some_and(|role| !role.is_attacker());
         if self.replaces(steps, before.len(), is_attacker, is_trusted) {
@@ -100,19 +105,18 @@ impl Lab<'_> {
     }
 
     /// The last step pays honest parties far more than the attackers, as a keeper's call does.
-    pub(super) fn is_fee(&mut self, steps: &[Step]) -> bool {
+    fn is_fee(&mut self, steps: &[Step]) -> bool {
         let Some((_, before)) = steps.split_last() else { return false };
         self.honest_receipts(steps) - self.honest_receipts(before) >= 4 * self.play(steps).gain
     }
 
     /// Both sides stake, and the honest side would have won with another move or by playing last.
-    pub(super) fn is_wager(&mut self, steps: &[Step]) -> bool {
+    fn is_wager(&mut self, steps: &[Step]) -> bool {
         let stakes = steps.iter().filter(|step| !step.call.value.is_zero()).collect_vec();
         let (honest, hostile): (Vec<&Step>, Vec<_>) = stakes.iter().partition(|step| is_honest(step));
         let (Some(opponent), Some(player)) = (honest.first(), hostile.last()) else { return false };
         let (opponent, player) = (opponent.call.sender, player.call.sender);
-        let is_one_game =
-            stakes.iter().map(|step| step.call.selector()).all_equal() && !self.costs_a_claim(steps);
+        let is_one_game = stakes.iter().map(|step| &step.call.data).all_equal() && !self.costs_a_claim(steps);
         let swapped = is_one_game.then(|| {
             let mut steps = steps.to_vec();
             [(opponent, BYSTANDER), (player, opponent), (BYSTANDER, player)]
