@@ -256,5 +256,5 @@ cases! { is_refused:
     cheatcodes_are_not_passed_over("Setup", "UsesCheatcodes", &[], "uses cheatcodes");
     an_unknown_property("Setup", "Linked", &["--property", "missing"], "\"missing\" is no function");
     an_unknown_event("Setup", "Linked", &["--event", "Missing"], "\"Missing\" is no event");
-    an_unknown_fork("Setup", "Linked", &["--evm-version", "atlantis"], "no EVM version");
+    an_unknown_fork("Setup", "Linked", &["--evm-version", "atlantis"], "atlantis");
 }
