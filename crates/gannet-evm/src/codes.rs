@@ -6,8 +6,12 @@ use std::sync::Arc;
 use gannet_jit::Program;
 use rustc_hash::FxHashMap;
 
-use crate::engine::{CODE_OVERHEAD, Code};
+use crate::engine::{CODE_OVERHEAD, Code, CodeKind, Engine};
 use crate::tiering::{Dispatch, LocalUnits};
+
+/// Init code is kept up to this size in all, so that a factory's gets compiled. It costs almost no gas, so
+/// one transaction can bring any amount.
+const KEPT_INIT_BYTES: usize = 4 << 20;
 
 /// An index into [`Codes`], above a bit that marks an EIP-7702 designator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +29,8 @@ impl CodeId {
 pub(crate) struct LocalCode {
     pub shared: Arc<Code>,
     pub units: LocalUnits,
+    /// Whether it is only held while it runs.
+    is_passing: bool,
 }
 
 #[derive(Debug)]
@@ -33,14 +39,44 @@ pub(crate) struct Codes {
     /// By the address of the shared code, which `codes` keeps alive.
     ids: FxHashMap<usize, CodeId>,
     bytes: usize,
+    init_bytes: usize,
     pub dispatch: Dispatch,
+}
+
+impl LocalCode {
+    fn new(shared: Arc<Code>, is_passing: bool) -> Self {
+        Self { shared, units: LocalUnits::default(), is_passing }
+    }
 }
 
 impl Codes {
     pub(crate) fn new() -> Self {
-        let shared = Arc::new(Code::new(Program::new(&[]), None));
-        let empty = LocalCode { shared, units: LocalUnits::default() };
-        Self { codes: vec![empty], ids: FxHashMap::default(), bytes: 0, dispatch: Dispatch::new() }
+        let empty = LocalCode::new(Arc::new(Code::new(Program::new(&[]), None)), false);
+        let (ids, dispatch) = (FxHashMap::default(), Dispatch::new());
+        Self { codes: vec![empty], ids, bytes: 0, init_bytes: 0, dispatch }
+    }
+
+    pub(crate) fn load(&mut self, engine: &Engine, runtime_code: &[u8]) -> CodeId {
+        self.id(&engine.load(runtime_code, CodeKind::Runtime))
+    }
+
+    /// Call [`Codes::release`] once it has run.
+    pub(crate) fn load_init(&mut self, engine: &Engine, init_code: &[u8]) -> CodeId {
+        if self.init_bytes + init_code.len() > KEPT_INIT_BYTES && !init_code.is_empty() {
+            self.bytes += CODE_OVERHEAD;
+            return self.add(LocalCode::new(Arc::new(Code::new(Program::new(init_code), None)), true));
+        }
+        let before = self.bytes;
+        let id = self.id(&engine.load(init_code, CodeKind::Init));
+        self.init_bytes += self.bytes - before;
+        id
+    }
+
+    /// Frees init code that there was no room to keep. Its id is not used again.
+    pub(crate) fn release(&mut self, id: CodeId) {
+        if self[id].is_passing {
+            self[id] = LocalCode::new(self[CodeId::EMPTY].shared.clone(), false);
+        }
     }
 
     /// Roughly the bytecode held, in bytes.
@@ -53,12 +89,20 @@ impl Codes {
         if bytes.is_empty() {
             return CodeId::EMPTY;
         }
-        *self.ids.entry(Arc::as_ptr(code).addr()).or_insert_with(|| {
+        let address = Arc::as_ptr(code).addr();
+        self.ids.get(&address).copied().unwrap_or_else(|| {
             self.bytes += bytes.len() + CODE_OVERHEAD;
-            self.codes.push(LocalCode { shared: code.clone(), units: LocalUnits::default() });
-            let is_designator = bytes.len() == 23 && bytes.starts_with(&[0xef, 0x01, 0x00]);
-            CodeId((self.codes.len() as u32 - 1) << 1 | u32::from(is_designator))
+            let id = self.add(LocalCode::new(code.clone(), false));
+            self.ids.insert(address, id);
+            id
         })
+    }
+
+    fn add(&mut self, code: LocalCode) -> CodeId {
+        let bytes = code.shared.program.code();
+        let is_designator = bytes.len() == 23 && bytes.starts_with(&[0xef, 0x01, 0x00]);
+        self.codes.push(code);
+        CodeId((self.codes.len() as u32 - 1) << 1 | u32::from(is_designator))
     }
 }
 

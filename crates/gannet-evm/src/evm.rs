@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};
 
 use crate::codes::CodeId;
-use crate::engine::CodeKind;
 use crate::host::{Conclusion, Host};
 use crate::snapshot::Lineage;
 use crate::state::{Account, AccountId, Field, to_address, to_word};
@@ -175,7 +174,8 @@ impl Evm {
     /// An account's non-zero slots, in key order.
     pub fn slots(&self, address: Address) -> Vec<(U256, U256)> {
         let state = &self.host.state;
-        let ids = state.find_account(to_word(address)).into_iter().flat_map(|owner| state.slots_of(owner));
+        let account = state.find_account(to_word(address));
+        let ids = state.slots_of(|owner| Some(owner) == account);
         let mut slots: Vec<_> = ids.map(|id| (state[id].key, state[id].value)).collect();
         slots.sort_unstable();
         slots
@@ -255,7 +255,7 @@ impl Machine for Evm {
     }
 
     fn set_code(&mut self, address: Address, code: &[u8]) {
-        self.set(address, |host, account| Field::Code(account, host.load_code(code, CodeKind::Runtime)));
+        self.set(address, |host, account| Field::Code(account, host.codes.load(&host.engine, code)));
     }
 
     fn set_storage(&mut self, address: Address, key: U256, value: U256) {

@@ -14,13 +14,6 @@ use crate::table::{Key, Keyed, Table};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct AccountId(u32);
 
-impl AccountId {
-    /// A second owner of slots, for the account's transient storage.
-    pub(crate) fn transient(self) -> Self {
-        Self(!self.0)
-    }
-}
-
 /// An index into the slot table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct SlotId(u32);
@@ -161,9 +154,10 @@ impl State {
         &self.accounts.entries
     }
 
-    pub(crate) fn slots_of(&self, owner: AccountId) -> impl Iterator<Item = SlotId> {
+    /// The non-zero slots of some accounts. It scans the whole table.
+    pub(crate) fn slots_of(&self, is_owner: impl Fn(AccountId) -> bool) -> impl Iterator<Item = SlotId> {
         let ids = (0..self.slots.entries.len() as u32).map(SlotId);
-        ids.filter(move |&id| self[id].owner == owner && !self[id].value.is_zero())
+        ids.filter(move |&id| !self[id].value.is_zero() && is_owner(self[id].owner))
     }
 
     #[inline]

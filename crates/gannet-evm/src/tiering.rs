@@ -199,7 +199,7 @@ impl Host {
         let analysis = code.units.analysis.get_or_init(|| Analysis::new(&code.program, &self.engine.opcodes));
         let plan =
             Plan::new(&code.program, analysis, start, &|pc| is_eager || code.has_seen(pc)).ok_or(u64::MAX)?;
-        let cost = plan.instructions() as u64 * COMPILE_COST;
+        let cost = plan.size() as u64 * COMPILE_COST;
         if spent < cost && !is_eager {
             return Err(cost);
         }

@@ -97,17 +97,15 @@ impl Host {
 
     #[cold]
     pub(super) fn erase_destroyed(&mut self) {
+        self.destroyed.sort_unstable();
+        let slots = self.state.slots_of(|owner| self.destroyed.binary_search(&owner).is_ok());
+        for slot in slots.collect::<Vec<_>>() {
+            self.state.set(Field::Slot(slot, U256::ZERO));
+        }
         while let Some(account) = self.destroyed.pop() {
-            self.erase_storage(account);
             self.state.set(Field::Balance(account, U256::ZERO));
             self.state.set(Field::Nonce(account, 0));
             self.state.set(Field::Code(account, CodeId::EMPTY));
-        }
-    }
-
-    fn erase_storage(&mut self, account: AccountId) {
-        for slot in self.state.slots_of(account).collect::<Vec<_>>() {
-            self.state.set(Field::Slot(slot, U256::ZERO));
         }
     }
 }

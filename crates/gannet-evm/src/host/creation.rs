@@ -7,7 +7,6 @@ use revm::primitives::{eip170::MAX_CODE_SIZE, eip3860::MAX_INITCODE_SIZE};
 use super::{Host, Scoped};
 use crate::call::{Call, Flow, MAX_DEPTH, Message, Span, small};
 use crate::codes::CodeId;
-use crate::engine::CodeKind;
 use crate::state::{Field, to_address, to_word};
 use crate::{CallKind, SpecId};
 
@@ -35,7 +34,7 @@ impl Host {
             u64::MAX,
         )?;
 
-        let code = self.load_code(call.bytes(&init_code), CodeKind::Init);
+        let code = self.codes.load_init(&self.engine, call.bytes(&init_code));
         let address = match salt.first() {
             Some(salt) => {
                 let hash = self.codes[code].shared.hash();
@@ -75,13 +74,15 @@ impl Host {
             (true, Some(_)) => self.construct(call).err().unwrap_or(Status::Success),
             _ => Status::Revert,
         };
+        self.codes.release(call.code);
         self.finish(call, mark, status)
     }
 
     fn construct(&mut self, call: &mut Call) -> Flow {
         let account = &self.state[call.account];
         // Storage collides too (EIP-7610). An empty account has none, which nearly always saves the search.
-        let has_storage = || !account.is_empty() && self.state.slots_of(call.account).next().is_some();
+        let has_storage =
+            || !account.is_empty() && self.state.slots_of(|owner| owner == call.account).next().is_some();
         if account.code != CodeId::EMPTY || account.nonce != 0 || has_storage() {
             return Err(Status::Halt);
         }
@@ -108,7 +109,7 @@ impl Host {
         if call.gas < 0 {
             return Err(Status::OutOfGas);
         }
-        let code = self.load_code(&code, CodeKind::Runtime);
+        let code = self.codes.load(&self.engine, &code);
         self.state.set(Field::Code(call.account, code));
         Ok(())
     }

@@ -15,16 +15,18 @@ use gannet_jit::{Environment, Status, read_by_limb};
 use revm::bytecode::opcode::*;
 use revm::context_interface::cfg::GasParams;
 use revm::precompile::{PrecompileSpecId, Precompiles};
+use rustc_hash::FxHashMap;
 
 use self::storage::StoragePrices;
 use crate::bytes::append;
 use crate::call::{Arena, Call, Flow, Message};
-use crate::codes::{CodeId, Codes};
-use crate::engine::CodeKind;
+use crate::codes::Codes;
 use crate::feedback::{Feedback, FeedbackMark};
 use crate::hashing::HashMemo;
 use crate::state::{AccountId, SlotId, State, to_word};
 use crate::{Block, CallKind, Channel, Engine, Envelope, SpecId, Tracer, Tx};
+
+type TransientKey = (AccountId, U256);
 
 /// A fact that lasts for one transaction and is undone with the frame that made it.
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +89,9 @@ pub(crate) struct Host {
     /// The last transaction in which a frame failed, and so took its part of `scoped` with it.
     failed_in: u64,
     destroyed: Vec<AccountId>,
-    transient_writes: Vec<(SlotId, U256)>,
+    transient: FxHashMap<TransientKey, U256>,
+    /// With the values that they replaced.
+    transient_writes: Vec<(TransientKey, U256)>,
 }
 
 // SAFETY: the raw pointers lead into buffers that the host owns, and `tracer` is unset between calls.
@@ -127,6 +131,7 @@ impl Host {
             scoped: Vec::new(),
             failed_in: 0,
             destroyed: Vec::new(),
+            transient: FxHashMap::default(),
             transient_writes: Vec::new(),
         };
         *host.word_mut(CHAINID) = U256::from(rules.chain_id);
@@ -149,10 +154,6 @@ impl Host {
         *self.word_mut(COINBASE) = to_word(block.coinbase);
         *self.word_mut(BASEFEE) = U256::from(block.basefee);
         *self.word_mut(BLOBBASEFEE) = U256::from(block.blob_basefee);
-    }
-
-    pub(crate) fn load_code(&mut self, bytes: &[u8], kind: CodeKind) -> CodeId {
-        if bytes.is_empty() { CodeId::EMPTY } else { self.codes.id(&self.engine.load(bytes, kind)) }
     }
 
     /// Ends a frame that is overdrawn, or whose transaction is no longer wanted.
@@ -202,7 +203,7 @@ impl Host {
                 self.state[account].warm_in = self.state[account].warm_in.max(self.transaction);
                 self.code_to_run(account).0
             }
-            None => self.load_code(tx.data, CodeKind::Init),
+            None => self.codes.load_init(&self.engine, tx.data),
         };
         let calldata = &self.calldata[..self.calldata.len() - 32];
         let message = Message {
@@ -256,8 +257,11 @@ impl Host {
 
     #[inline(always)]
     fn end(&mut self) {
-        while let Some((slot, old)) = self.transient_writes.pop() {
-            self.state[slot].value = old;
+        if !self.transient.is_empty() {
+            self.transient.clear();
+            self.transient_writes.clear();
+            // Clearing takes time in proportion to the capacity.
+            self.transient.shrink_to(64);
         }
         if !self.destroyed.is_empty() {
             self.erase_destroyed();
@@ -299,8 +303,8 @@ impl Host {
                 Scoped::Created(account) => self.state[account].created_in = 0,
                 Scoped::Destroyed => drop(self.destroyed.pop()),
                 Scoped::TransientWrite => {
-                    let (slot, old) = self.transient_writes.pop().expect("one entry for each write");
-                    self.state[slot].value = old;
+                    let (key, old) = self.transient_writes.pop().expect("one entry for each write");
+                    self.transient.insert(key, old);
                 }
             }
         }

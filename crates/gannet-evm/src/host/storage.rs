@@ -109,13 +109,13 @@ impl Host {
     }
 
     pub(super) fn load_transient(&self, call: &Call, key: U256) -> U256 {
-        self.state.find_slot(call.account.transient(), key).map_or(U256::ZERO, |id| self.state[id].value)
+        self.transient.get(&(call.account, key)).copied().unwrap_or_default()
     }
 
     pub(super) fn store_transient(&mut self, call: &Call, key: U256, value: U256) -> Flow {
         call.require_writable()?;
-        let id = self.state.slot(call.account.transient(), key);
-        self.transient_writes.push((id, std::mem::replace(&mut self.state[id].value, value)));
+        let key = (call.account, key);
+        self.transient_writes.push((key, self.transient.insert(key, value).unwrap_or_default()));
         self.scoped.push(Scoped::TransientWrite);
         Ok(())
     }

@@ -70,7 +70,7 @@ impl<C: ContextTr<Journal: JournalTr<State = EvmState>>> Inspector<C> for Adapte
             code_address: call.bytecode_address,
             code: call.known_bytecode.1.original_byte_slice(),
             value: call.value.get(),
-            input: &call.input.bytes(context),
+            input: &call.input.as_bytes(context),
             gas: call.gas_limit,
             is_static: call.is_static,
         });

@@ -133,3 +133,12 @@ fn memory_that_no_machine_has_runs_out_of_gas() {
         }
     }
 }
+
+#[test]
+fn init_code_beyond_what_is_kept_still_runs() {
+    // Twelve distinct init codes of 1 MiB, each of which returns one byte of runtime code.
+    let init_code = [PUSH4, PUSH1, 1, PUSH0, RETURN, PUSH1, 224, SHL, PUSH0, MSTORE];
+    let create = [GAS, PUSH1, 32, MSTORE, PUSH3, 0x10, 0, 0, PUSH0, PUSH0, CREATE, EXTCODESIZE, ADD];
+    let code = [&init_code[..], &[PUSH0], &create.repeat(12), &[PUSH0, MSTORE, PUSH1, 32, PUSH0, RETURN]];
+    assert_eq!(returned_word(&run(&code.concat(), 30_000_000)), 12);
+}

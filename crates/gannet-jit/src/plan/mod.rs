@@ -96,14 +96,13 @@ impl<'a> Plan<'a> {
     ) -> Option<Self> {
         let explore = |budget, has_run| Explorer::explore(program, analysis, start, budget, has_run);
         let whole = explore(WHOLE_BUDGET, &|_| true);
-        let nodes =
-            if whole.instructions < WHOLE_BUDGET { whole.nodes } else { explore(BUDGET, has_run).nodes };
+        let nodes = if whole.size < WHOLE_BUDGET { whole.nodes } else { explore(BUDGET, has_run).nodes };
         (!nodes.is_empty()).then(|| Self { program, start, nodes: flow::analyse(program, nodes) })
     }
 
-    /// Its size, counting every clone.
-    pub fn instructions(&self) -> usize {
-        self.nodes.iter().map(|node| node.block.instructions).sum()
+    /// What it takes to compile, in instructions.
+    pub fn size(&self) -> usize {
+        self.nodes.iter().map(|node| size(node.block, node.height)).sum()
     }
 
     /// The most words that it ever has on the stack, the window included.
@@ -112,13 +111,19 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// What a block takes to compile, in instructions. A branch may become a way out, which writes back the whole
+/// stack, and allocating registers for that is quadratic in its height.
+fn size(block: &BasicBlock, height: usize) -> usize {
+    block.instructions + if matches!(block.ending, Ending::Branch { .. }) { height * height / 64 } else { 0 }
+}
+
 struct Explorer<'a, 'f> {
     program: &'a Program,
     analysis: &'a Analysis,
     selector: Option<u32>,
     budget: usize,
     has_run: &'f dyn Fn(usize) -> bool,
-    instructions: usize,
+    size: usize,
     nodes: Vec<Node<'a>>,
     /// The stack on entry to each node.
     contexts: Vec<Vec<Known>>,
@@ -136,7 +141,7 @@ impl<'a, 'f> Explorer<'a, 'f> {
         let (selector, nodes, contexts, indices) =
             (start.selector, Vec::new(), Vec::new(), FxHashMap::default());
         let mut this =
-            Self { program, analysis, selector, budget, has_run, instructions: 0, nodes, contexts, indices };
+            Self { program, analysis, selector, budget, has_run, size: 0, nodes, contexts, indices };
         this.way_to(start.pc as usize, &vec![Known::Nothing; start.window as usize]);
         let mut next = 0;
         while next < this.nodes.len() {
@@ -203,7 +208,7 @@ impl<'a, 'f> Explorer<'a, 'f> {
         let Some(block) = self.analysis.block(pc).filter(|block| self.admits(block, context)) else {
             return Way::Leave(pc);
         };
-        self.instructions += block.instructions;
+        self.size += size(block, context.len());
         self.indices.insert(key, self.nodes.len());
         self.contexts.push(context.to_vec());
         let (height, ways) = (context.len(), [Way::Never; 2]);
@@ -217,6 +222,6 @@ impl<'a, 'f> Explorer<'a, 'f> {
         let is_wanted = (self.has_run)(block.start) || !matches!(block.ending, Ending::Branch { .. });
         let newest_label = context.iter().rev().find(|known| matches!(known, Known::Label(_)));
         let recurses = context.iter().filter(|&known| Some(known) == newest_label).count() > RECURSION;
-        fits && is_wanted && !recurses && self.instructions < self.budget && block.instructions <= BUDGET
+        fits && is_wanted && !recurses && self.size < self.budget && block.instructions <= BUDGET
     }
 }
