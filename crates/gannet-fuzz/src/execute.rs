@@ -37,7 +37,6 @@ pub(crate) enum Look {
 
 impl Worker<'_> {
     /// Runs the runner's current step, which calls `function`, as a transaction of the search.
-    #[inline]
     pub(crate) fn execute(&mut self, function: FunctionId, look: Look) -> Run<Outcome> {
         if self.claimed == 0 {
             self.claim()?;
@@ -64,6 +63,7 @@ impl Worker<'_> {
     }
 
     /// Runs the current step. It joins the trail if it led to a state worth going on from.
+    #[inline(always)]
     fn observe(&mut self, function: FunctionId, look: Look) -> Run<Outcome> {
         let is_too_deep = self.runner.depth() + 1 >= self.max_depth;
         let before = (is_too_deep || self.map.may_spoil()).then(|| self.runner.spot());
@@ -86,6 +86,7 @@ impl Worker<'_> {
         if !callbacks.is_empty() && outcome.changed {
             self.note_callbacks(function, self.runner.watcher.position().gain.cmp(&gain));
         }
+        // Tracing and trimming such a call would cost far more than a feature is worth.
         if gas >= HEAVY_GAS && !self.is_admitting {
             self.features.clear();
         }
@@ -191,6 +192,7 @@ impl Worker<'_> {
         }
     }
 
+    #[inline(never)]
     fn take_news(&mut self, is_first: bool, outcome: Outcome) {
         self.feedback.update_muting(&mut self.runner.evm, &mut self.runner.watcher);
         while let Some(wanted) = self.feedback.closer.pop() {

@@ -281,17 +281,12 @@ pub(crate) fn feature_of_write(context: Feature, index: usize, write: &Write<'_>
     if write.key.bit_len() > 16 {
         return feature((context, index.min(8), write.new.bit_len().div_ceil(64), write.new > write.old));
     }
-    // A slot may hold several variables. The changed bytes stand for the one that was written.
+    // A slot may hold several variables. Where one byte changed, it may be an enum or a position, whose
+    // small values count singly.
     let changed = *write.old ^ *write.new;
-    let (low, high) = (changed.trailing_zeros() & !7, changed.bit_len().next_multiple_of(8));
-    let value = (*write.new << (256 - high)) >> (256 - high + low);
-    let size = match (write.new.bit_len(), high - low) {
-        (..=5, _) => write.new.to::<usize>(),
-        (_, 8) if low % 64 == 0 || write.old.bit_len() <= 64 => {
-            32 + value.to::<usize>().min(8) + value.bit_len()
-        }
-        (bits @ ..=16, _) => 64 + bits,
-        (bits, _) => return feature((write.address, write.key, bits.div_ceil(16))),
-    };
-    feature((write.address, write.key, low, size))
+    let index = changed.trailing_zeros().min(255) / 8;
+    let is_one_byte = changed.bit_len() <= 8 * (index + 1);
+    let small = Some((index, write.new.byte(index))).filter(|&(_, byte)| is_one_byte && byte < 64);
+    let bits = write.new.bit_len();
+    feature((write.address, write.key, small.ok_or(if bits <= 16 { bits } else { 16 + bits / 16 })))
 }

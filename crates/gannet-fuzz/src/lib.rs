@@ -9,7 +9,7 @@
 //! | `guard::solve` | Flips a guard by copying an operand, or by predicting an input from a few runs |
 //! | `guard::prove` | Hands a guard that resists to the symbolic tracer and the SAT solver |
 //! | `guard::climb` | Changes the state until a guard's operands meet |
-//! | `reenter` | Varies what the attackers do when they are called back |
+//! | `reenter` | Nests calls in the attackers' callbacks, and then collects the gain |
 //!
 //! Every transaction goes through `Worker::execute`, which allocates nothing and scans no map: an edge is
 //! muted once seen, so an ordinary transaction reports no hits at all. Whatever is new waits for the end

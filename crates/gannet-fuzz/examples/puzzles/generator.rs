@@ -5,10 +5,10 @@ use alloy_primitives::{I256, U256};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-/// What the guards are made of: arithmetic, nested data, hashes, several calls, many calls, time, or
-/// several calls among more than a hundred functions.
-pub(crate) const KINDS: [&str; 7] =
-    ["arithmetic", "shapes", "hashes", "machines", "counters", "windows", "crowd"];
+/// What the guards are made of: arithmetic, nested data, hashes, several calls, many calls, time, a
+/// table of transitions, or several calls among more than a hundred functions.
+pub(crate) const KINDS: [&str; 8] =
+    ["arithmetic", "shapes", "hashes", "machines", "counters", "windows", "tables", "crowd"];
 
 pub(crate) struct Puzzles {
     pub(crate) source: String,
@@ -23,6 +23,7 @@ pub(crate) fn generate(kind: &str, seed: u64) -> Option<Puzzles> {
         "machines" => (Planter::machine, 4),
         "counters" => (Planter::counter, 4),
         "windows" => (Planter::window, 4),
+        "tables" => (Planter::table, 2),
         "crowd" => (Planter::crowd, 1),
         _ => return None,
     };
@@ -278,6 +279,22 @@ impl Planter {
                 &format!("{since} = {clock};"),
             )
             + &function(&format!("solve{index}()"), &inside, BUG)
+    }
+
+    /// A state machine without branches. One move in four leads on, and the others back to the start.
+    fn table(&mut self, index: usize) -> String {
+        let mut states: Vec<usize> = (1..64).collect();
+        let (mut table, mut state) = ([0u8; 4 * 64], 0);
+        for _ in 0..20 {
+            let next = states.swap_remove(self.below(states.len()));
+            table[4 * state + self.below(4)] = next as u8;
+            state = next;
+        }
+        let (name, table) = (format!("state{index}"), alloy_primitives::hex::encode(table));
+        let effect = format!("{name} = uint8(table{index}[4 * uint({name}) + input % 4]);");
+        format!("    uint8 {name};\n    bytes constant table{index} = hex\"{table}\";\n")
+            + &function(&format!("move{index}(uint8 input)"), "true", &effect)
+            + &function(&format!("solve{index}()"), &format!("{name} == {state}"), BUG)
     }
 
     /// One machine leads to the bug. The others are just as hard and lead nowhere.

@@ -18,6 +18,7 @@ use crate::worker::{Run, Worker};
 
 /// From how many seeds the same outcome is tried, since each may come by another path or state.
 const ATTEMPTS: u8 = 3;
+const MAX_REFUTED: usize = 1 << 16;
 const MAX_QUEUED: usize = 8192;
 
 /// How much is won by a goal. The smaller is served first.
@@ -114,6 +115,13 @@ impl Goals {
 
     pub(crate) fn can_prove(&self) -> bool {
         !self.to_prove.is_empty() || !self.array_writers.is_empty()
+    }
+
+    pub(super) fn refute(&mut self, fingerprint: Feature) {
+        if self.refuted.len() == MAX_REFUTED {
+            self.refuted.clear();
+        }
+        self.refuted.insert(fingerprint);
     }
 
     fn may_attempt(&mut self, key: Feature, most: u8) -> bool {

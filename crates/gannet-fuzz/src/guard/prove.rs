@@ -18,7 +18,6 @@ const FIRST_ALLOWANCE: u64 = 300_000;
 const ALLOWANCE_RATIO: u64 = 64;
 /// The most work that a query with the default budget takes to give up.
 const FAILURE_WORK: u64 = 90_000;
-const MAX_REFUTED: usize = 1 << 16;
 const MAX_LENGTH: u32 = 2048;
 /// How many variables an array index is aimed at.
 const AIMED_SLOTS: u64 = 8;
@@ -59,7 +58,7 @@ impl Worker<'_> {
         let window = self.open_step(&goal.before, &goal.step);
         let answer = self.ask(&goal, window)?;
         if let Flip::Impossible { in_any_state: true, .. } = answer {
-            self.goals.refuted.insert(goal.fingerprints[0]);
+            self.goals.refute(goal.fingerprints[0]);
             self.note_impossible(goal.wanted.edge);
             return Ok(());
         }
@@ -76,8 +75,8 @@ impl Worker<'_> {
                 is_refuted &= matches!(self.ask(&goal, window)?, Flip::Impossible { .. });
             }
         }
-        if is_refuted && self.goals.refuted.len() < MAX_REFUTED {
-            self.goals.refuted.insert(goal.fingerprints[1]);
+        if is_refuted {
+            self.goals.refute(goal.fingerprints[1]);
         } else {
             self.goals.to_predict.push(goal.made_thorough());
         }

@@ -145,7 +145,11 @@ impl Inputs {
                 if (lot >> 16) & 63 == 0 && self.catalog[function].sends_ether {
                     step.answers.push(Answer { success: false, ..Answer::default() });
                 }
-                step.advance = if (lot >> 8) & 7 == 0 { self.advance(rng) } else { Advance::default() };
+                if self.block_use != BlockUse::default() && (lot >> 8) & 7 == 0 {
+                    step.advance = self.advance(rng);
+                } else if !step.advance.is_none() {
+                    step.advance = Advance::default();
+                }
                 let sender = self.sender(rng);
                 self.make_call(function, sender, &mut step.call, rng);
             }
@@ -200,7 +204,7 @@ impl Inputs {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn address(&mut self, sender: Address, rng: &mut Rng) -> Address {
         let cast = match rng.below(16) {
             0 | 1 => return self.values.address(rng),

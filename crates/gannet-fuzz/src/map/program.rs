@@ -38,7 +38,7 @@ impl Block {
 }
 
 /// The parts of the block that some code reads.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct BlockUse {
     pub(crate) time: bool,
     pub(crate) number: bool,

@@ -186,7 +186,7 @@ fn puzzles(kind: &str) -> (Sandbox, usize) {
 fn generated_contracts_give_up_every_planted_bug() {
     for kind in generator::KINDS {
         let (sandbox, bugs) = puzzles(kind);
-        let run = sandbox.fuzz("Puzzles.sol", &["--max-txs", "2000000"]).exits(1);
+        let run = sandbox.fuzz("Puzzles.sol", &["--max-txs", "1000000"]).exits(1);
         assert_eq!(run.findings("kind").len(), bugs, "{kind}: {run}");
     }
 }
