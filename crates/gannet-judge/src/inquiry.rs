@@ -2,13 +2,13 @@
 
 use alloy_primitives::{Address, U256};
 
-use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER, is_named};
+use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER, USER, is_named};
 use crate::docket::Docket;
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
 use crate::oracle::{hash, payment};
 use crate::shrink::{Taste, shrink};
-use crate::{ETHER, Excuse, Finding, Harm, Kind, Result, Sequence, Step, Verdict};
+use crate::{Call, ETHER, Excuse, Finding, Harm, Kind, Result, Sequence, Step, Verdict};
 
 /// What a rewrite of a theft has to keep, besides a gain that no honest party consented to.
 #[derive(Clone, Copy, Default)]
@@ -22,13 +22,30 @@ impl Lab<'_> {
     /// The findings and notes at the end of `steps` that are new to `docket`, and are now in it.
     pub(crate) fn investigate(&mut self, steps: &[Step], docket: &Docket) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for verdict in self.verdicts(steps) {
-            if !docket.has(verdict.identity) {
-                findings
-                    .extend(self.pursue(steps, &verdict)?.filter(|finding| docket.enter(&finding.verdict)));
+        for steps in [steps.to_vec()].into_iter().chain(self.with_alarming_properties(steps)) {
+            for verdict in self.verdicts(&steps) {
+                if !docket.has(verdict.identity) {
+                    findings.extend(self.pursue(&steps, &verdict)?.filter(|it| docket.enter(&it.verdict)));
+                }
             }
         }
         Ok(findings)
+    }
+
+    /// For each property that emits a failure event after `steps`, the steps and then a call of it.
+    fn with_alarming_properties(&mut self, steps: &[Step]) -> Vec<Vec<Step>> {
+        let world = self.world;
+        let checks = world.properties.iter().map(|property| {
+            Step::from(Call {
+                sender: USER,
+                target: world.main(),
+                data: property.prefix().into(),
+                ..Call::default()
+            })
+        });
+        let alarming = checks
+            .filter(|check| self.after(steps, |lab| lab.run_observed(check, |evm, _| world.has_alarm(evm))));
+        alarming.map(|check| [steps, &[check]].concat()).collect()
     }
 
     /// What `steps` show now in place of an earlier verdict, whose identity an edit of the source changes.

@@ -153,9 +153,7 @@ impl<'w> Runner<'w> {
             Status::Invalid => true,
             Status::Revert => self.minds_output(evm.output()),
             _ => false,
-        } || evm
-            .logs()
-            .any(|log| log.topics.first().is_some_and(|it| self.world.is_alarm(log.address, it)));
+        } || self.world.has_alarm(evm);
         self.callbacks.clear();
         self.created.clear();
         let mut has_paid = false;

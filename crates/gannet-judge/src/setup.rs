@@ -185,7 +185,12 @@ impl Builder {
         }
         let advice = match failures.len() {
             1 => String::new(),
-            tries => format!(" (tried {tries} generated inputs; give its arguments and value by flag)"),
+            tries if settings.constructor_arguments.is_some() => {
+                format!(" (tried {tries} amounts of ether; give one with --constructor-value)")
+            }
+            tries => {
+                format!(" (tried {tries} generated inputs; give them with --arg and --constructor-value)")
+            }
         };
         let failure = trace::failure(failures[0].status, &failures[0].output, Some(contract));
         Err(Error::Input(format!("the constructor of {} {failure}{advice}", contract.name)))

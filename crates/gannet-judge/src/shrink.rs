@@ -55,6 +55,7 @@ pub(crate) fn shrink(
     loop {
         let (before, length) = (shrinker.accepted, shrinker.steps.len());
         shrinker.remove_steps();
+        shrinker.fold_steps();
         shrinker.prune_trees();
         shrinker.merge_actors();
         shrinker.round_amounts();

@@ -99,6 +99,9 @@ impl<'w> Watcher<'w> {
                 let status = evm.execute(&self.world.property_transaction(index));
                 observe(evm, Phase::Property(index));
                 let holds = property::holds(status, evm.output());
+                if self.world.has_alarm(evm) {
+                    outcome.suspicious |= self.patience.admits(hash((index, evm.gas_used())), 0);
+                }
                 evm.rollback(checkpoint);
                 if holds {
                     evm.note_reads(index);

@@ -11,7 +11,7 @@ use crate::catalog::Catalog;
 use crate::docket::Docket;
 use crate::oracle::event::Alarms;
 use crate::oracle::property;
-use crate::oracle::switches::{Switches, is_harness};
+use crate::oracle::switches::{Switches, is_harness, leave_out_tests, refuse_cheatcodes};
 use crate::setup::Builder;
 use crate::{ACTORS, Call, Deployment, Error, Function, Oracle, Position, Result, SCRIPT, Settings, Setup};
 use crate::{State, Step, Target, mock, origin_of, script, trace};
@@ -87,7 +87,8 @@ impl World {
         let mut warnings = Vec::new();
         let mut functions = Function::all_of(&contract);
         let set_up = functions.extract_if(.., |function| function.signature == "setUp()").next();
-        let properties = property::extract(&mut functions, &settings, set_up.is_some(), &mut warnings)?;
+        let properties = property::extract(&mut functions, &settings, set_up.is_some())?;
+        warnings.extend(leave_out_tests(&contract, &mut functions, &properties)?);
         let (switches, oracles) = Switches::choose(&contract, &settings, !properties.is_empty())?;
 
         let spec = settings.evm_version.as_deref().map_or(Ok(Rules::default().spec), fork_named)?;
@@ -99,7 +100,18 @@ impl World {
         let first_edge = engine.shapes(0).iter().map(|shape| 2 * shape.sites.len() as Edge).sum();
         let scaffolding = builder.evm.contracts();
 
+        let alarms = Alarms::new(&project, &settings)?;
         let (address, deployment) = builder.deploy(&project, &contract, &settings)?;
+        let refuse_alarm = |evm: &Evm, during: &str| match alarms.sounded(evm, address)
+            && switches.is_on(Oracle::Assertion)
+        {
+            true => Err(Error::Input(format!(
+                "{during} of {} already emits an event that means failure",
+                contract.name
+            ))),
+            false => Ok(()),
+        };
+        refuse_alarm(&builder.evm, "the constructor")?;
         if let Some(function) = set_up {
             let call = Setup::Call { target: address, data: Bytes::copy_from_slice(function.prefix()) };
             builder.attempt(call).map_err(|receipt| {
@@ -109,6 +121,7 @@ impl World {
                     trace::failure(receipt.status, &receipt.output, Some(&contract))
                 ))
             })?;
+            refuse_alarm(&builder.evm, "setUp()")?;
         }
         if let Some(wei) = settings.starting_balance {
             builder.add(Setup::Fund { address, wei })?;
@@ -124,12 +137,16 @@ impl World {
         let mut deployed = builder.evm.contracts();
         deployed.retain(|other| *other != address && !scaffolding.contains(other) && !mock::is_mock(*other));
         deployed.insert(0, address);
+        refuse_cheatcodes(
+            &contract,
+            deployed.iter().flat_map(|&it| builder.evm.slots(it)).map(|slot| slot.1.to_be_bytes::<32>()),
+        )?;
         let stand_ins = if settings.stand_ins { builder.unknown_addresses(&deployed) } else { Vec::new() };
         stand_ins.iter().try_for_each(|&stand_in| builder.enlist(stand_in))?;
 
         let Builder { mut evm, actions, .. } = builder;
         let mut world = Self {
-            alarms: Alarms::new(&project, &settings)?,
+            alarms,
             helpers: choose_helpers(&project, &contract, &settings, &functions, &properties),
             root: State { snapshot: evm.snapshot(), position: Position::at(FIRST_BLOCK) },
             targets: vec![Target { address, contract, functions: functions.into() }],
@@ -224,7 +241,11 @@ impl World {
     /// The function that `call` calls, as far as that is known without running anything.
     pub fn function_of(&self, call: &Call) -> Option<&Function> {
         match self.targets.iter().find(|target| target.address == call.target) {
-            Some(target) => Function::reached(&target.functions, &call.data),
+            Some(target) => {
+                let property =
+                    || Function::reached(&self.properties, &call.data).filter(|_| call.target == self.main());
+                property().or_else(|| Function::reached(&target.functions, &call.data))
+            }
             None => self.catalog.any_function(call.selector()),
         }
     }
@@ -316,10 +337,13 @@ fn choose_helpers(
             && Function::all_of(contract).iter().any(|it| it.payable)
     };
     let only_checks = !properties.is_empty() && functions.iter().all(|function| function.view);
+    // Foundry calls all that `setUp` creates.
+    let has_invariants =
+        is_harness(contract) && properties.iter().any(|it| it.signature.starts_with("invariant"));
     match settings.all_contracts {
         Some(true) => Helpers::Tested,
         Some(false) => Helpers::Private,
-        None if only_checks => Helpers::Tested,
+        None if only_checks || has_invariants => Helpers::Tested,
         None if is_harness(contract) => Helpers::Private,
         None if properties.is_empty() || project.contracts.iter().any(takes_ether) => Helpers::Exposed,
         None => Helpers::Private,

@@ -63,9 +63,15 @@ pub(super) fn statement(frame: &Frame<'_>, trail: &[u32], name: &str) -> Blame {
     if outside > 0 {
         return last.clone().into();
     }
-    let branch = written.iter().position(|(opcode, _)| *opcode == JUMPI).unwrap_or(written.len() - 1);
+
     let opening = format!("{name}(");
     let is_it = |text: &str| text.trim_start_matches("emit").trim_start().starts_with(&opening);
+    // Via IR, an `assert` calls a function of the compiler's, and the branch is there.
+    let mut generated = backwards(frame, trail).take_while(|instruction| instruction.location.is_none());
+    if is_it(last.text()) && generated.any(|it| it.opcode == JUMPI && is_generated(frame, it.pc)) {
+        return last.clone().into();
+    }
+    let branch = written.iter().position(|(opcode, _)| *opcode == JUMPI).unwrap_or(written.len() - 1);
     let mut since_branch = written[..=branch].iter().rev().map(|(_, location)| location);
     let branch = &written[branch].1;
     let Some(first) = since_branch.find(|location| is_it(location.text())) else {
@@ -79,6 +85,10 @@ pub(super) fn statement(frame: &Frame<'_>, trail: &[u32], name: &str) -> Blame {
         span: branch.span.start + offset..branch.span.end,
     })
     .into()
+}
+
+fn is_generated(frame: &Frame<'_>, pc: u32) -> bool {
+    frame.known.and_then(|known| known.code()?.locate(pc)).is_none()
 }
 
 /// The first `opening` in the function, from the start of the statement at `location` on.
@@ -108,7 +118,8 @@ fn without_source(frame: &Frame<'_>, trail: &[u32]) -> Blame {
         .rev()
         .find(|pair| is_branch(pair[0]))
         .unwrap_or(&trail[trail.len().saturating_sub(1)..]);
-    Blame { key: hash((frame.code_size, branch)), place: None }
+    let place = frame.function().and_then(|function| definition(frame, function.name()));
+    Blame { key: hash((frame.code_size, branch)), place }
 }
 
 /// The text of an internal function.

@@ -1,6 +1,7 @@
 //! Events that mean failure. They count even in a call that reverts.
 
 use alloy_primitives::{Address, B256, U256, keccak256};
+use gannet_evm::Evm;
 use gannet_project::Project;
 
 use super::{blame, hash, lists, verdict};
@@ -40,17 +41,29 @@ impl Alarms {
         alarms.dedup();
         Ok(Self(alarms))
     }
+
+    #[inline]
+    fn has(&self, topic: &U256, is_from_main: impl Fn() -> bool) -> bool {
+        let is_it = |alarm: &U256| alarm.as_limbs()[0] == topic.as_limbs()[0] && alarm == topic;
+        self.0.iter().any(|(alarm, from_anyone)| is_it(alarm) && (*from_anyone || is_from_main()))
+    }
+
+    /// Whether the last transaction logged one.
+    #[inline]
+    pub(crate) fn sounded(&self, evm: &Evm, main: Address) -> bool {
+        evm.logs().any(|log| log.topics.first().is_some_and(|topic| self.has(topic, || log.address == main)))
+    }
 }
 
 impl World {
-    #[inline]
     pub(crate) fn is_alarm(&self, emitter: Address, topic: &U256) -> bool {
-        let is_it = |(alarm, from_anyone): &(U256, bool)| {
-            alarm.as_limbs()[0] == topic.as_limbs()[0]
-                && alarm == topic
-                && (*from_anyone || emitter == self.main())
-        };
-        self.alarms.0.iter().any(is_it) && self.is_on(Oracle::Assertion)
+        self.is_on(Oracle::Assertion) && self.alarms.has(topic, || emitter == self.main())
+    }
+
+    /// Whether the last transaction logged an event that means failure.
+    #[inline]
+    pub(crate) fn has_alarm(&self, evm: &Evm) -> bool {
+        self.is_on(Oracle::Assertion) && self.alarms.sounded(evm, self.main())
     }
 }
 

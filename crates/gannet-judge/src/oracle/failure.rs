@@ -1,4 +1,4 @@
-//! Failed asserts and other panics. One counts unless a contract catches it.
+//! Failed asserts and other panics. One counts unless a contract catches it or reverts with its own error.
 
 use alloy_primitives::U256;
 use alloy_sol_types::{Panic, SolError};
@@ -12,8 +12,10 @@ use crate::{Harm, Kind, Oracle, Verdict, World};
 pub(super) fn examine(world: &World, recording: &Recording<'_>) -> Vec<Verdict> {
     let failure = |(index, frame): (usize, &Frame<'_>)| {
         let code = panic_code(frame);
-        let is_caught =
-            recording.outwards(index).take_while(|it| it.is_contract()).any(|it| it.status.is_success());
+        let is_caught = recording
+            .outwards(index)
+            .take_while(|it| it.is_contract())
+            .any(|it| it.status.is_success() || it.output != frame.output);
         let has_failed = code.is_some() || frame.status == Status::Invalid;
         if !has_failed || !frame.is_contract() || is_caught || passes_on(recording, frame) {
             return None;

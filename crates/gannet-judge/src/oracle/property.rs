@@ -8,14 +8,13 @@ use super::{hash, lists, verdict};
 use crate::recording::Recording;
 use crate::{Entry, Error, Function, Harm, Kind, Oracle, Result, Settings, Verdict, World, trace};
 
-const PREFIXES: [&str; 3] = ["echidna_", "property_", "fuzz_always_true"];
+const PREFIXES: [&str; 4] = ["echidna_", "property_", "fuzz_always_true", "invariant_"];
 
 /// Takes the properties out of `functions`. In a contract with `setUp`, `invariant` is a prefix too.
 pub(crate) fn extract(
     functions: &mut Vec<Function>,
     settings: &Settings,
     has_set_up: bool,
-    warnings: &mut Vec<String>,
 ) -> Result<Vec<Function>> {
     let mut listed = Vec::new();
     for entry in lists::read(&settings.properties) {
@@ -29,17 +28,19 @@ pub(crate) fn extract(
             found.ok_or_else(|| Error::Input(format!("the property \"{}\" {problem}", entry.text)))?.entry,
         );
     }
-    let is_property = |function: &mut Function| {
+    let is_named = |function: &Function| {
         let mut prefixes = PREFIXES.into_iter().chain(has_set_up.then_some("invariant"));
-        let is_named = prefixes.any(|prefix| function.signature.starts_with(prefix));
-        if is_named && !can_be_property(function) {
-            warnings.push(format!(
-                "{} is called as an ordinary function: a property takes nothing and returns a bool or nothing",
-                function.signature
-            ));
-        }
-        is_named && can_be_property(function) || listed.contains(&function.entry)
+        prefixes.any(|prefix| function.signature.starts_with(prefix))
     };
+    let mistyped = functions.iter().find(|function| is_named(function) && !can_be_property(function));
+    if let Some(function) = mistyped.filter(|_| !settings.disable.contains(&Oracle::Property)) {
+        return Err(Error::Input(format!(
+            "{} is named like a property, which must take nothing and return a bool or nothing; \
+             if it is none, pass --no-oracle property",
+            function.signature
+        )));
+    }
+    let is_property = |it: &mut Function| is_named(it) && can_be_property(it) || listed.contains(&it.entry);
     Ok(functions.extract_if(.., is_property).collect())
 }
 

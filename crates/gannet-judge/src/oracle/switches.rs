@@ -4,7 +4,7 @@ use alloy_primitives::{Address, address};
 use gannet_project::Contract;
 
 use crate::actors::is_named;
-use crate::{Error, Oracle, Result, Settings};
+use crate::{Error, Function, Oracle, Result, Settings};
 
 /// Where Foundry, Echidna and Medusa answer cheatcodes.
 const CHEATCODES: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D");
@@ -12,6 +12,31 @@ const CHEATCODES: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D")
 /// Whether `contract` was written to test others.
 pub(crate) fn is_harness(contract: &Contract) -> bool {
     contract.abi.function("setUp").into_iter().flatten().any(|function| function.inputs.is_empty())
+}
+
+/// Fails if the cheatcodes' address is in any of `places`. Calls to it would revert and hide what follows.
+pub(crate) fn refuse_cheatcodes(
+    contract: &Contract,
+    mut places: impl Iterator<Item = impl AsRef<[u8]>>,
+) -> Result<()> {
+    match places.any(|place| is_named(CHEATCODES, place.as_ref())) {
+        true => Err(Error::Input(format!("{} uses cheatcodes, which Gannet does not answer", contract.name))),
+        false => Ok(()),
+    }
+}
+
+/// Takes a harness's Foundry tests out of `functions`, and gives a warning if there were any.
+pub(crate) fn leave_out_tests(
+    contract: &Contract,
+    functions: &mut Vec<Function>,
+    properties: &[Function],
+) -> Result<Option<String>> {
+    let is_test = |function: &mut Function| is_harness(contract) && function.signature.starts_with("test");
+    let tests: Vec<_> = functions.extract_if(.., is_test).collect();
+    let Some(test) = tests.first() else { return Ok(None) };
+    let message =
+        format!("{} has Foundry tests such as {}, which Gannet does not run", contract.name, test.signature);
+    if properties.is_empty() { Err(Error::Input(message)) } else { Ok(Some(message)) }
 }
 
 /// Every oracle, with the reason if it is off.
@@ -28,13 +53,10 @@ impl Switches {
         has_properties: bool,
     ) -> Result<(Self, Reasons)> {
         let name = &contract.name;
-        if [&contract.deploy, &contract.runtime]
-            .into_iter()
-            .flatten()
-            .any(|it| is_named(CHEATCODES, &it.bytes))
-        {
-            return Err(Error::Input(format!("{name} uses cheatcodes, which Gannet does not answer")));
-        }
+        refuse_cheatcodes(
+            contract,
+            [&contract.deploy, &contract.runtime].into_iter().flatten().map(|it| &it.bytes),
+        )?;
         let mut reasons = Reasons::new();
         for oracle in Oracle::ALL {
             // Only `unchecked` blocks can wrap under solc 0.8, so there they are what `overflow` asks for.

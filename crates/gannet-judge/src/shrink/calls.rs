@@ -1,5 +1,7 @@
 //! Fewer steps, replies, nested calls and actors.
 
+use alloy_primitives::{Address, U256};
+
 use super::{CallAt, Shrinker};
 use crate::{Advance, Call, Step, edit};
 
@@ -31,6 +33,29 @@ impl Shrinker<'_> {
                     || self.remove(|index| index == first || index == last)
             });
             first += usize::from(!removed);
+        }
+    }
+
+    /// Folds a step into the next if both call one function, by adding their values and numbers.
+    pub(super) fn fold_steps(&mut self) {
+        for index in (1..self.steps.len()).rev() {
+            let [mut first, mut sum] = [index - 1, index].map(|index| self.steps[index].call.clone());
+            if (first.target, first.selector(), first.data.len())
+                != (sum.target, sum.selector(), sum.data.len())
+            {
+                continue;
+            }
+            sum.value = sum.value.saturating_add(first.value);
+            for (word, other) in edit::words(&mut sum).iter_mut().zip(edit::words(&mut first)) {
+                if self.world.name_of(Address::from_word(word.into())).is_none() {
+                    *word =
+                        U256::from_be_bytes(*word).wrapping_add(U256::from_be_bytes(*other)).to_be_bytes();
+                }
+            }
+            self.attempt(|steps| {
+                steps[index].call = sum;
+                edit::retain(steps, |other, _| other != index - 1);
+            });
         }
     }
 

@@ -50,6 +50,7 @@ cases! { is_silent:
     attackers_may_ruin_their_own_wallets("Safe", "WalletFactory");
     a_generated_token_gives_attackers_nothing("Safe", "Exchange");
     an_attackers_panic_is_not_the_contracts("Safe", "PassesErrorsOn");
+    an_assert_behind_another_error_does_not_count("Safe", "RefusesAfterAssert");
     a_caught_assert_does_not_count("Safe", "CatchesAssert");
     safe_math_is_no_overflow_and_no_assertion("Old", "UsesSafeMath");
     checked_and_passing_wraps_do_not_count("Old", "HarmlessWraps");
@@ -148,6 +149,8 @@ cases! { is_found_on_request:
     stand_ins_answer_for_unknown_addresses("Assertions", "FixedFeed", &["--stand-ins"], "assertion");
     an_assert_in_a_reentrant_call("Assertions", "DuringCallback", &[], "assertion");
     attackers_refuse_ether_under_a_stipend("Assertions", "RefusedEther", &[], "assertion");
+    an_event_in_a_property_counts("Assertions", "AlarmInProperty", &[], "assertion");
+    an_invariant_has_what_set_up_creates_called("Assertions", "Invariant", &[], "property");
     libraries_are_linked("Setup", "Linked", &[], "assertion");
     a_constructor_gets_other_values_until_it_accepts("Setup", "Picky", &[], "assertion");
 }
@@ -212,6 +215,15 @@ fn bytecode_alone_tells_asserts_from_implicit_checks() {
 }
 
 #[test]
+fn asserts_are_told_apart_via_ir() {
+    let sandbox = Sandbox::new();
+    sandbox.write("foundry.toml", "[profile.default]\nvia_ir = true\noptimizer = true\n");
+    sandbox.write("src/Assertions.sol", fs::read(fixture("oracles/Assertions.sol")).unwrap());
+    let run = sandbox.fuzz(".", &["--contract", "TwoAsserts"]);
+    assert_eq!(lines(&run), marked("Assertions", &["one assert", "another assert"]), "{run}");
+}
+
+#[test]
 fn a_listed_giveaway_is_a_note() {
     let run = run("Thefts", "Generous", &["--giveaway", "prize"]).exits(0);
     assert!(run.notes("title")[0].contains("giveaway"), "{run}");
@@ -254,6 +266,10 @@ cases! { is_refused:
     a_mistyped_constructor_argument("Setup", "Configured", &["--arg", "x", "--arg", "user"], "is no uint256");
     nothing_but_a_property("Setup", "OnlyProperty", &[], "nothing to call");
     cheatcodes_are_not_passed_over("Setup", "UsesCheatcodes", &[], "uses cheatcodes");
+    a_computed_cheatcode_address("Setup", "StoresCheatcodes", &[], "uses cheatcodes");
+    a_mistyped_property("Setup", "MistypedProperty", &[], "is named like a property");
+    unit_tests_are_not_passed_over("Setup", "UnitTests", &[], "Foundry tests such as testFuzz_small");
+    an_event_in_the_constructor("Setup", "AlarmInConstructor", &[], "already emits an event");
     an_unknown_property("Setup", "Linked", &["--property", "missing"], "\"missing\" is no function");
     an_unknown_event("Setup", "Linked", &["--event", "Missing"], "\"Missing\" is no event");
     an_unknown_fork("Setup", "Linked", &["--evm-version", "atlantis"], "atlantis");
