@@ -8,7 +8,7 @@ use alloy_primitives::{hex, keccak256};
 use gannet_judge::{Finding, Step, Verdict, World};
 
 use crate::codec::Codec;
-use crate::origin::Origin;
+use crate::origin::{Origin, functions_of};
 use crate::saved::{Recipe, Record, Saved, folder_of, json_files};
 use crate::{Error, FORMAT_VERSION, Result, Summary, files, foundry};
 
@@ -61,7 +61,9 @@ impl<'a> Writer<'a> {
     /// Saves a finding as `path`, and its test beside it. A test that the user has edited is kept.
     pub fn finding(&self, path: &Path, finding: &Finding) -> Result<Proof> {
         let folder = folder_of(path);
-        let record = self.record(&finding.sequence.steps, Some(&finding.verdict), self.origin(folder));
+        let mut origin = self.origin(folder);
+        origin.functions = functions_of(self.world);
+        let record = self.record(&finding.sequence.steps, Some(&finding.verdict), origin);
         files::write(path, &files::json(&record))?;
 
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();

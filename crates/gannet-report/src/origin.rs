@@ -1,5 +1,6 @@
 //! What a saved sequence was run against.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use gannet_judge::{Settings, World};
@@ -24,6 +25,9 @@ pub(crate) struct Origin {
     solc_version: Option<Version>,
     #[serde(default, serialize_with = "without_defaults")]
     pub(crate) settings: Settings,
+    /// For a finding, the functions that there were. They tell a removed function from a renamed one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) functions: BTreeSet<String>,
 }
 
 /// A path that survives moving either the whole project or the saved file alone.
@@ -55,6 +59,12 @@ impl SavedPath {
     }
 }
 
+/// The signatures of all that can be called in `world`.
+pub(crate) fn functions_of(world: &World) -> BTreeSet<String> {
+    let functions = world.targets.iter().flat_map(|target| target.functions.iter());
+    functions.map(|function| function.signature.clone()).collect()
+}
+
 fn same_file(one: &Path, other: &Path) -> bool {
     matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
@@ -73,6 +83,7 @@ impl Origin {
             solc_version: compiled_by
                 .or(options.solc_version.as_ref())
                 .map(|version| Version::new(version.major, version.minor, version.patch)),
+            functions: BTreeSet::new(),
             settings: Settings {
                 contract: Some(under_test.contract.qualified_name()),
                 deployment: Some(world.deployment.clone()),

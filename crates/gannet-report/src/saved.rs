@@ -9,7 +9,7 @@ use gannet_project::Options;
 use serde::{Deserialize, Serialize};
 
 use crate::codec::Codec;
-use crate::origin::Origin;
+use crate::origin::{Origin, functions_of};
 use crate::written::WrittenCall;
 use crate::{Error, FORMAT_VERSION, Result, files};
 
@@ -119,6 +119,13 @@ impl Saved {
             pending.extend(written.replies.iter().flat_map(|reply| &reply.calls));
         }
         unknown.into_iter().collect()
+    }
+
+    /// A function that it calls and that is gone, with a new one that may have taken its place.
+    pub fn renamed_function(&self, world: &World) -> Option<(&str, String)> {
+        let recorded = &self.record.origin.as_ref()?.functions;
+        let gone = *self.unknown_functions(world).first()?;
+        Some((gone, functions_of(world).difference(recorded).next()?.clone()))
     }
 
     pub(crate) fn steps_with(&self, codec: &Codec) -> Result<Vec<Step>> {

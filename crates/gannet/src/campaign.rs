@@ -22,6 +22,8 @@ use crate::progress::{self, Progress};
 use crate::{Outcome, console, worlds};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
+/// Fewer transactions than this may all revert by chance.
+const FAIR_TRIAL: u64 = 1000;
 /// What a shell reports for a process that Ctrl-C ended.
 const KILLED: i32 = 130;
 
@@ -241,6 +243,11 @@ impl Campaign<'_> {
         }
         self.failure.map_or(Ok(()), Err)?;
         saved?;
+        let Summary { transactions, reverted, .. } = self.summary;
+        if is_clean && reverted == transactions && transactions >= FAIR_TRIAL {
+            let advice = "check the code, the constructor's arguments and --evm-version";
+            return Err(Failure::Input(format!("every call reverted, so nothing was tested; {advice}")));
+        }
         Ok(if is_clean { Outcome::Clean } else { Outcome::Found })
     }
 }

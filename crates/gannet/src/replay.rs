@@ -86,7 +86,15 @@ impl Player<'_> {
         }
         match saved.verdict() {
             _ if !findings.is_empty() => {}
-            Some(verdict) => console::print(&format!("\nNo longer occurs: {}\n", inert(&verdict.title)))?,
+            Some(verdict) => {
+                if let Some((gone, new)) = saved.renamed_function(world) {
+                    return Err(Failure::Input(format!(
+                        "cannot tell whether {} is fixed: {gone} is gone and {new} is new; edit the file or fuzz again",
+                        path.display()
+                    )));
+                }
+                console::print(&format!("\nNo longer occurs: {}\n", inert(&verdict.title)))?;
+            }
             None => console::print("\nNo findings\n")?,
         }
         let is_found = findings.iter().any(|finding| finding.verdict.excuse.is_none());

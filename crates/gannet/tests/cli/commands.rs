@@ -195,6 +195,8 @@ fn a_run_that_could_test_nothing_exits_2() {
     sandbox.fuzz("Bank.sol", &["--oracle", "luck"]).exits(2).says("ether-theft");
     sandbox.fuzz("Bank.sol", &["--max-txs", "0"]).exits(2);
     sandbox.fuzz("Bank.sol", &["--out", "Values.sol"]).exits(2).says("cannot access");
+    sandbox.write("C.sol", "pragma solidity 0.8.19; contract C { function f() external { revert(); } }");
+    sandbox.fuzz("C.sol", &[]).exits(2).says("every call reverted");
     sandbox.run(&["replay", "."]).exits(2).says("no output folder");
 }
 
@@ -256,4 +258,14 @@ fn a_finding_that_cannot_be_checked_is_not_called_fixed() {
     sandbox.fuzz("C.sol", &["--until-finding"]).exits(1);
     sandbox.write("C.sol", source.replace("echidna_no", "no"));
     sandbox.run(&["replay", "gannet-out"]).exits(2).says("has no property");
+}
+
+#[test]
+fn removing_a_function_is_a_fix_and_renaming_it_is_not() {
+    let sandbox = workspace();
+    let (file, source) = (rob_bank(&sandbox), sandbox.read("Bank.sol"));
+    sandbox.write("Bank.sol", source.replace("withdraw()", "take()"));
+    sandbox.run(&["replay", &file]).exits(2).says("withdraw() is gone and take() is new");
+    sandbox.write("Bank.sol", source.replace("withdraw() external", "withdraw() internal"));
+    sandbox.run(&["replay", &file]).exits(0).prints("No longer occurs");
 }
