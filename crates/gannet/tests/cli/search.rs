@@ -168,7 +168,7 @@ fn a_stored_corpus_restores_the_coverage() {
     let sandbox = Sandbox::new();
     let target = fixture("search/Password.sol");
     let flags = |count| ["--no-oracle", "assertion", "--max-txs", count];
-    let first = sandbox.fuzz(&target, &flags("200000")).exits(0).summary();
+    let first = sandbox.fuzz(&target, &flags("200000")).says("every call reverted").summary();
     let resumed = sandbox.fuzz(&target, &flags("1")).exits(0).summary();
     let fresh = fuzz("search/Password.sol", &flags("1")).summary();
     assert_eq!(resumed["coverage"], first["coverage"]);
