@@ -193,7 +193,7 @@ impl Worker<'_> {
         for _ in 0..laps {
             for _ in 0..length {
                 let function = match seed.filter(|_| self.rng.one_in(64)) {
-                    Some(seed) if self.inputs.takes_turn(seed.function) => {
+                    Some(seed) if !self.inputs.catalog[seed.function].is_heavy() => {
                         self.runner.step_mut().clone_from(&seed.step);
                         seed.function
                     }

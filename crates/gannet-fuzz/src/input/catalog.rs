@@ -54,6 +54,8 @@ pub(crate) struct Callable {
     /// Turns for which it gets only small numbers, and turns that it sits out, for burning gas.
     pub(super) modest_turns: u32,
     pub(super) idle_turns: u32,
+    /// Whether the call that is about to run was made with small numbers.
+    pub(super) is_modest: bool,
     /// A bit for each way in which its calls have gone: see [`Callable::is_first`].
     endings: u8,
     /// Whether it has paid an attacker under a stipend, who can only accept or refuse.
@@ -79,10 +81,17 @@ impl Callable {
             best_gain: None,
             modest_turns: 0,
             idle_turns: 0,
+            is_modest: false,
             endings: 0,
             sends_ether: false,
             calls: FunctionCalls { name, view: function.view, calls: 0, reverted: 0 },
         }
+    }
+
+    /// Whether it has burnt much gas lately, so that its old calls are not worth repeating.
+    #[inline]
+    pub(crate) fn is_heavy(&self) -> bool {
+        self.modest_turns > 0
     }
 
     pub(crate) fn is_view(&self) -> bool {
@@ -135,6 +144,7 @@ impl Callable {
     /// Notes the gas of a call, and returns the work that it stands for.
     #[inline]
     pub(crate) fn charge(&mut self, gas: u64, status: Status) -> u64 {
+        let was_modest = std::mem::take(&mut self.is_modest);
         if gas < HEAVY_GAS {
             return 1 + gas / 65_536;
         }
@@ -143,7 +153,7 @@ impl Callable {
             return 1;
         }
         let work = (gas / if status == Status::OutOfGas { 1024 } else { 16_384 }) as u32;
-        if self.modest_turns > 0 {
+        if was_modest {
             self.idle_turns = work * REST;
         }
         self.modest_turns = work * REST;

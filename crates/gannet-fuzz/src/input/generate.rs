@@ -127,8 +127,7 @@ impl Inputs {
     pub(crate) fn make_step(&mut self, function: FunctionId, step: &mut Step, rng: &mut Rng) {
         let lot = rng.next();
         let callable = &self.catalog[function];
-        let example =
-            if lot & 3 == 0 && callable.modest_turns == 0 { rng.pick(&callable.examples) } else { None };
+        let example = if lot & 3 == 0 && !callable.is_heavy() { rng.pick(&callable.examples) } else { None };
         // A script takes many times as long as the call itself.
         match example.filter(|example| !example.is_scripted() || lot & 0x30 == 0) {
             Some(example) => {
@@ -170,7 +169,8 @@ impl Inputs {
         if !is_fixed && (callable.templates.len() < 4 || rng.one_in(32)) {
             callable.add_template(&self.values, rng);
         }
-        let is_modest = callable.modest_turns > 0;
+        let is_modest = callable.is_heavy();
+        callable.is_modest = is_modest;
         callable.modest_turns -= u32::from(is_modest);
         let chosen = if is_fixed { 0 } else { rng.below(callable.templates.len()) };
         (call.sender, call.target) = (sender, callable.target);
