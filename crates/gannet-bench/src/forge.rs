@@ -11,7 +11,6 @@ use serde::Deserialize;
 use crate::Measurement;
 use crate::process::{Program, Run};
 
-const PROPERTY_PREFIXES: [&str; 3] = ["echidna_", "property_", "fuzz_always_true"];
 /// The run count whose time, which is mostly start-up, is subtracted.
 const FEW_RUNS: u64 = 10;
 
@@ -129,7 +128,8 @@ fn config(project_root: &Path, solc: &Path) -> String {
 
 /// A test without forge-std: three senders, and one invariant that requires every property.
 fn invariant_test(contract: &Contract, source: &Path) -> String {
-    let is_property = |name: &str| PROPERTY_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let is_property =
+        |name: &str| gannet_project::PROPERTY_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let properties = contract.abi.functions().filter(|it| is_property(&it.name) && it.inputs.is_empty());
     let checks: String = properties
         .map(|it| match it.outputs.is_empty() {

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use alloy_primitives::{Address, U256};
-use gannet_jit::read_by_limb;
+use gannet_jit::{in_register, read_by_limb};
 use revm::precompile::{Precompile, Precompiles};
 use rustc_hash::FxHashSet;
 
@@ -87,9 +87,10 @@ pub(crate) struct State {
     watched: FxHashSet<U256>,
 }
 
+/// Reads four bytes at a time, which never spans two of the writes that copied the address.
 #[inline(always)]
 pub(crate) fn to_word(address: Address) -> U256 {
-    let part = |index: usize| u64::from(u32::from_be_bytes(address.as_chunks().0[index]));
+    let part = |index: usize| in_register(u32::from_be_bytes(address.as_chunks().0[index]).into());
     U256::from_limbs([part(3) << 32 | part(4), part(1) << 32 | part(2), part(0), 0])
 }
 

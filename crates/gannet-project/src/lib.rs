@@ -35,7 +35,7 @@ use std::path::{Path, PathBuf};
 pub use code::{Check, Code, Instruction, Jump, Link, Operation};
 pub use contract::{Contract, Kind, selector};
 pub use error::{Error, Result};
-pub use project::Project;
+pub use project::{PROPERTY_PREFIXES, Project};
 pub use semver::Version;
 pub use source::{Definition, Location, SourceFile};
 

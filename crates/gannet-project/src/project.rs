@@ -10,7 +10,7 @@ use crate::source_map::data_length;
 use crate::{Code, Contract, Error, Kind, Result, SourceFile, files};
 
 /// How the names of properties start. A contract that has some is the one meant to be fuzzed.
-const PROPERTY_PREFIXES: [&str; 4] = ["echidna_", "property_", "fuzz_always_true", "invariant"];
+pub const PROPERTY_PREFIXES: [&str; 4] = ["echidna_", "property_", "fuzz_always_true", "invariant_"];
 /// Folders among a project's sources that hold helpers for its tests.
 const HELPER_FOLDERS: [&str; 4] = ["mock", "mocks", "test", "tests"];
 

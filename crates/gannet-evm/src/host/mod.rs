@@ -195,7 +195,7 @@ impl Host {
         append(&mut self.calldata, &[0; 32]);
         let address = match tx.to {
             Some(to) => to_word(to),
-            None => self.next_address(caller),
+            None => read_by_limb(&self.next_address(caller)),
         };
         let account = self.state.account(address);
         let code = match tx.to {

@@ -2,13 +2,12 @@
 
 use alloy_primitives::{Bytes, U256};
 use gannet_evm::{Machine, Status};
+use gannet_project::PROPERTY_PREFIXES;
 
 use super::blame::{self, Blame};
 use super::{hash, lists, verdict};
 use crate::recording::Recording;
 use crate::{Entry, Error, Function, Harm, Kind, Oracle, Result, Settings, Verdict, World, trace};
-
-const PREFIXES: [&str; 4] = ["echidna_", "property_", "fuzz_always_true", "invariant_"];
 
 /// Takes the properties out of `functions`. In a contract with `setUp`, `invariant` is a prefix too.
 pub(crate) fn extract(
@@ -29,7 +28,7 @@ pub(crate) fn extract(
         );
     }
     let is_named = |function: &Function| {
-        let mut prefixes = PREFIXES.into_iter().chain(has_set_up.then_some("invariant"));
+        let mut prefixes = PROPERTY_PREFIXES.into_iter().chain(has_set_up.then_some("invariant"));
         prefixes.any(|prefix| function.signature.starts_with(prefix))
     };
     let mistyped = functions.iter().find(|function| is_named(function) && !can_be_property(function));
