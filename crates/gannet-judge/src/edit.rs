@@ -138,3 +138,23 @@ pub(crate) fn stake(steps: &[Step]) -> U256 {
     steps.iter().for_each(|step| step.call.visit(&mut add));
     stake
 }
+
+/// Every way to set one argument word of a chosen step to one of `numbers`.
+pub(crate) fn variants(
+    steps: &[Step],
+    is_chosen: impl Fn(&Step) -> bool,
+    numbers: &[U256],
+) -> impl Iterator<Item = Vec<Step>> {
+    const MAX_WORDS: usize = 16;
+    let chosen = steps.iter().enumerate().filter(move |(_, step)| is_chosen(step));
+    let words = chosen.flat_map(|(index, step)| {
+        (0..MAX_WORDS.min(step.call.data.len().saturating_sub(4) / 32)).map(move |word| (index, word))
+    });
+    words.flat_map(move |(index, word)| {
+        numbers.iter().map(move |number| {
+            let mut steps = steps.to_vec();
+            self::words(&mut steps[index].call)[word] = number.to_be_bytes();
+            steps
+        })
+    })
+}

@@ -2,13 +2,13 @@
 
 use alloy_primitives::{Address, U256};
 
-use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER, USER, is_named};
+use crate::actors::{ATTACKER, ATTACKER_ORIGIN, SECOND_USER, USER, is_named, side};
 use crate::docket::Docket;
-use crate::edit::{self, is_honest};
+use crate::edit::{self, is_honest, variants};
 use crate::lab::Lab;
 use crate::oracle::{hash, payment};
 use crate::shrink::{Taste, shrink};
-use crate::{Call, ETHER, Excuse, Finding, Harm, Kind, Result, Sequence, Step, Verdict};
+use crate::{Call, ETHER, Excuse, Finding, Harm, Kind, Reply, Result, Sequence, Step, Verdict};
 
 /// What a rewrite of a theft has to keep, besides a gain that no honest party consented to.
 #[derive(Clone, Copy, Default)]
@@ -127,6 +127,9 @@ impl Lab<'_> {
                 None => break,
             }
         }
+        if let Some(escalated) = (!goal.by_reentry).then(|| self.escalated(&steps)).flatten() {
+            return self.pursue_gain(escalated);
+        }
         match self.verdicts(&steps).into_iter().find(|verdict| verdict.kind == Kind::EtherTheft) {
             Some(verdict) => self.sentence(steps, verdict),
             None => Ok(None),
@@ -160,6 +163,26 @@ impl Lab<'_> {
             edit::honest_first(&steps)
         });
         rewrites.find(|steps| self.reaches(steps, goal))
+    }
+
+    /// Where attackers collect what an honest party paid them, a rewrite in which they re-enter to collect
+    /// what an honest rival was paid too. The search seldom builds both deals, as the first already gains.
+    fn escalated(&mut self, steps: &[Step]) -> Option<Vec<Step>> {
+        let (last, deal) =
+            steps.split_last().filter(|(last, _)| !is_honest(last) && edit::is_interleaved(steps))?;
+        let mut rivals = deal.to_vec();
+        side(true).for_each(|attacker| edit::rename(&mut rivals, attacker, SECOND_USER));
+        let mut twice = last.clone();
+        twice.call.replies = vec![Reply { success: true, data: Vec::new(), calls: vec![last.call.clone()] }];
+        // The rival's listing or campaign has the next number.
+        let numbers = [1u8, 2].map(U256::from);
+        let deals = [rivals.clone()].into_iter().chain(variants(
+            &rivals,
+            |step| step.call.sender != SECOND_USER,
+            &numbers,
+        ));
+        let mut rewrites = deals.map(|rivals| [deal, &rivals, std::slice::from_ref(&twice)].concat());
+        rewrites.find(|steps| self.reaches(steps, Goal { by_reentry: true, is_blind: false }))
     }
 
     /// A rewrite in which all amounts are alike, which may make a deposit or a round of re-entry needless.

@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use crate::actors::{SECOND_USER, is_named, profit, side};
-use crate::edit::{self, is_honest};
+use crate::edit::{self, is_honest, variants};
 use crate::lab::Lab;
 use crate::{DEPLOYER, ETHER, Step};
 
@@ -175,24 +175,4 @@ impl Lab<'_> {
             self.evm.set_balance(target.address, new_balance(self.evm.balance(target.address)));
         }
     }
-}
-
-/// Every way to set one argument word of a chosen step to one of `numbers`.
-pub(super) fn variants(
-    steps: &[Step],
-    is_chosen: impl Fn(&Step) -> bool,
-    numbers: &[U256],
-) -> impl Iterator<Item = Vec<Step>> {
-    const MAX_WORDS: usize = 16;
-    let chosen = steps.iter().enumerate().filter(move |(_, step)| is_chosen(step));
-    let words = chosen.flat_map(|(index, step)| {
-        (0..MAX_WORDS.min(step.call.data.len().saturating_sub(4) / 32)).map(move |word| (index, word))
-    });
-    words.flat_map(move |(index, word)| {
-        numbers.iter().map(move |number| {
-            let mut steps = steps.to_vec();
-            edit::words(&mut steps[index].call)[word] = number.to_be_bytes();
-            steps
-        })
-    })
 }

@@ -5,9 +5,8 @@ use alloy_primitives::{Address, U256};
 use gannet_evm::Machine;
 use itertools::Itertools;
 
-use super::designs::variants;
 use crate::actors::{SECOND_USER, is_attacker, is_named, profit, side};
-use crate::edit::{self, is_honest};
+use crate::edit::{self, is_honest, variants};
 use crate::lab::Lab;
 use crate::{ACTORS, Call, DEPLOYER, Function, Step};
 

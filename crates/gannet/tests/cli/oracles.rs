@@ -130,6 +130,7 @@ cases! { is_found:
     collecting_twice_is_no_dealing("RepeatedRefunds", "ether-theft", "refund()");
     a_share_of_anothers_deposit_is_theft("CheapShares", "ether-theft", "withdraw()");
     crediting_a_value_twice_is_no_game("CreditsEach", "ether-theft", "withdraw()");
+    a_sale_hides_no_reentry("ReentrantMarket", "ether-theft", "re-entry into collect()");
     selfdestruct_for_an_attacker("Killable", "selfdestruct", "kill()");
     delegatecall_to_an_attacker("OpenProxy", "delegatecall", "run()");
 }
