@@ -41,7 +41,9 @@ impl Worker<'_> {
         }
         guard.climbs += 1;
         let (climbs, record) = (guard.climbs, guard.record);
+        let mut abandoned = None;
         if guard.idle_climbs >= RESTART_PERIOD || is_memory_short {
+            abandoned = guard.witness.clone().filter(|_| !is_memory_short);
             (guard.gap, guard.idle_climbs) = (U256::MAX, 0);
             let from = if is_memory_short { None } else { self.corpus.any(&mut self.rng) };
             if let Some(witness) = &mut guard.witness {
@@ -59,6 +61,10 @@ impl Worker<'_> {
         }
 
         let Some(guard) = self.feedback.guards.get_mut(&wanted) else { return Ok(()) };
+        // The guard may not run at all from the fresh start.
+        if guard.gap == U256::MAX && abandoned.is_some() {
+            guard.witness = abandoned;
+        }
         let has_record = guard.record < record;
         guard.idle_climbs = if has_record { 0 } else { guard.idle_climbs + u32::from(advances < 4) };
         // Chance alone halves a wide gap now and then. Real progress is over a narrow one.
