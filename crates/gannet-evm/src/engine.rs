@@ -144,6 +144,11 @@ impl Engine {
         self.library().shapes.get(from..).unwrap_or_default().to_vec()
     }
 
+    /// The shape of runtime code that some state holds. Init code has none.
+    pub fn shape_of(&self, code: &[u8]) -> Option<Arc<Shape>> {
+        self.library().codes[CodeKind::Runtime as usize].get(code)?.shape.clone()
+    }
+
     /// Units compiled, and the time that took.
     pub fn compiled(&self) -> (usize, Duration) {
         self.library().compiled

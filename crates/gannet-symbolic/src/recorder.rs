@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use alloy_primitives::{Address, B256, U256};
-use gannet_evm::{Edge, Engine, Entry, Exit, Shape, Step, Test, Tracer, shape_hash};
+use alloy_primitives::{Address, U256};
+use gannet_evm::{Edge, Engine, Entry, Exit, Shape, Step, Test, Tracer};
 use gannet_solve::Op;
 use revm::bytecode::opcode::OpCode;
 use rustc_hash::FxHashMap;
@@ -16,14 +16,10 @@ use crate::storage::{Checkpoint, Storage};
 use crate::{Guard, Input, Trace, arithmetic};
 
 const MAX_GUARDS_PER_TRANSACTION: usize = 4096;
-/// The shapes of this many pieces of code are remembered.
-const MAX_CACHED_CODES: usize = 256;
 
 /// A [`Tracer`] that follows inputs through transactions. Keep one per worker.
 pub struct Recorder {
     engine: Arc<Engine>,
-    shapes: FxHashMap<B256, Arc<Shape>>,
-    shapes_by_code: FxHashMap<Box<[u8]>, Arc<Shape>>,
     run: Run,
 }
 
@@ -89,12 +85,7 @@ pub(crate) fn span(offset: &Word, size: &Word) -> Range<usize> {
 impl Recorder {
     /// A recorder that names guards by this engine's edges.
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self {
-            engine,
-            shapes: FxHashMap::default(),
-            shapes_by_code: FxHashMap::default(),
-            run: Run::default(),
-        }
+        Self { engine, run: Run::default() }
     }
 
     /// Declares the inputs of the next transaction. Then run it with `Machine::transact` and this tracer.
@@ -110,26 +101,12 @@ impl Recorder {
     pub fn finish(&mut self) -> Trace {
         Trace::new(std::mem::take(&mut self.run).path)
     }
-
-    fn shape_of(&mut self, code: &[u8]) -> Option<Arc<Shape>> {
-        if let Some(shape) = self.shapes_by_code.get(code) {
-            return Some(shape.clone());
-        }
-        if self.shapes_by_code.len() == MAX_CACHED_CODES {
-            self.shapes_by_code.clear();
-        }
-        let new = self.engine.shapes(self.shapes.len());
-        self.shapes.extend(new.into_iter().map(|shape| (shape.hash, shape)));
-        let shape = self.shapes.get(&shape_hash(code))?;
-        self.shapes_by_code.insert(code.into(), shape.clone());
-        Some(shape.clone())
-    }
 }
 
 impl Tracer for Recorder {
     fn enter(&mut self, entry: &Entry<'_>) {
         let has_sites = entry.kind != gannet_evm::CallKind::Create && !entry.code.is_empty();
-        let shape = if has_sites { self.shape_of(entry.code) } else { None };
+        let shape = if has_sites { self.engine.shape_of(entry.code) } else { None };
         self.run.enter(entry, shape);
     }
 

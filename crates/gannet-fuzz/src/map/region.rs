@@ -74,7 +74,7 @@ impl Region {
 pub(super) struct Regions {
     all: Vec<Region>,
     /// By a quick hash of the code itself, since finding its shape takes a keccak.
-    by_code: FxHashMap<u64, usize>,
+    by_code: FxHashMap<u64, Option<usize>>,
     /// Nodes in use, which need not all belong to a region.
     nodes: Node,
 }
@@ -97,17 +97,15 @@ impl Regions {
             block.successors().for_each(|to| sources[to].push(index));
         }
         let leads_to_target = vec![false; sources.len()];
+        self.by_code.clear();
         self.all.push(Region { shape, program, first_node, sources, leads_to_target });
         self.all.len() - 1
     }
 
     pub(super) fn of_code(&mut self, code: &[u8]) -> Option<usize> {
-        let key = feature(code);
-        self.by_code.get(&key).copied().or_else(|| {
+        *self.by_code.entry(feature(code)).or_insert_with(|| {
             let hash = shape_hash(code);
-            let index = self.all.iter().position(|region| region.shape.hash == hash)?;
-            self.by_code.insert(key, index);
-            Some(index)
+            self.all.iter().position(|region| region.shape.hash == hash)
         })
     }
 
