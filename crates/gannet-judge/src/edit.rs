@@ -81,13 +81,25 @@ pub(crate) fn honest_only(steps: &[Step]) -> Vec<Step> {
     steps
 }
 
+/// The attackers' steps alone.
+pub(crate) fn attack_only(steps: &[Step]) -> Vec<Step> {
+    let mut steps = steps.to_vec();
+    retain(&mut steps, |_, step| !is_honest(step));
+    steps
+}
+
+/// The attackers' steps with no waiting.
+pub(crate) fn attack_at_once(steps: &[Step]) -> Vec<Step> {
+    let attack = steps.iter().filter(|step| !is_honest(step));
+    attack.map(|step| Step { advance: Advance::default(), ..step.clone() }).collect()
+}
+
 /// The same steps with all honest ones first, so that none of them can be a response to an attacker. Waits
 /// move with their steps, or else stay between the attackers' steps.
 pub(crate) fn honest_first(steps: &[Step]) -> [Vec<Step>; 2] {
     let mut moved = steps.to_vec();
     moved.sort_by_key(|step| !is_honest(step));
-    let mut attack = steps.to_vec();
-    retain(&mut attack, |_, step| !is_honest(step));
+    let attack = attack_only(steps);
     let honest = steps.iter().filter(|step| is_honest(step));
     [moved, honest.map(|step| Step { advance: Advance::default(), ..step.clone() }).chain(attack).collect()]
 }

@@ -6,14 +6,17 @@
 //! shows that the attackers diverted what was another's.
 
 mod designs;
+mod handouts;
 mod victims;
 
 use alloy_primitives::Address;
 use gannet_evm::Machine;
 
+use crate::actors::SECOND_USER;
 use crate::edit::{self, is_honest};
 use crate::lab::Lab;
-use crate::{DEPLOYER, Excuse, SCRIPT, Step};
+use crate::recording::Recording;
+use crate::{Call, DEPLOYER, Excuse, SCRIPT, Step};
 
 impl Excuse {
     /// To follow a title.
@@ -21,7 +24,7 @@ impl Excuse {
         match self {
             Self::Lottery => "only with luck: a lottery, or randomness that can be predicted",
             Self::Interest => "by waiting: it may be interest",
-            Self::Faucet => "a small fixed amount for anyone: it may be a faucet",
+            Self::Faucet => "a small amount for anyone: it may be a faucet or a reward",
             Self::Donation => "as a depositor's share of a donation",
             Self::Dealing => {
                 "after an honest party deals with the attacker: it may be a sale, a bet or an approval"
@@ -39,6 +42,9 @@ impl Lab<'_> {
         if self.is_giveaway(steps) {
             return Some(Excuse::Giveaway);
         }
+        if self.bypasses_a_proxy(steps) {
+            return Some(Excuse::DirectCall);
+        }
         if self.profits_by_reentry(steps) || self.collects_twice(steps) {
             return None;
         }
@@ -54,21 +60,22 @@ impl Lab<'_> {
         if edit::stake(steps).is_zero() && self.deposes_deployer(steps, false) {
             return None;
         }
-        let opener = self.opener(steps);
         if self.is_interest(steps) {
             Some(Excuse::Interest)
         } else if self.is_share(steps) && !self.costs_a_claim(steps) {
             Some(Excuse::Donation)
         } else if has_counterpart && self.is_deal(steps) {
             Some(Excuse::Dealing)
-        } else if opener.is_some_and(|opener| opener != DEPLOYER) || self.is_misconfigured(steps) {
+        } else if self.is_misconfigured(steps) {
             Some(Excuse::Permission)
+        } else if self.is_bounty(steps) || self.is_welcome_gift(steps) {
+            Some(Excuse::Faucet)
         } else if self.costs_a_claim(steps) {
             None
         } else if self.is_faucet(steps) {
             Some(Excuse::Faucet)
         } else {
-            opener.map(|_| Excuse::Permission)
+            self.is_permitted(steps).then_some(Excuse::Permission)
         }
     }
 
@@ -106,26 +113,55 @@ impl Lab<'_> {
         gain > self.play(&edit::flattened(&lean)).gain
     }
 
-    /// The attackers pay in, and then repeat a call that pays them although it changes no books.
+    /// The attackers pay in, and can then repeat at once a call that pays them although it changes no books.
     fn collects_twice(&mut self, steps: &[Step]) -> bool {
-        let [before @ .., first, again] = steps else { return false };
-        let is_repeated = first.call == again.call && again.call.value.is_zero() && !is_honest(again);
-        (is_repeated && !edit::stake(before).is_zero())
-            && self.play(before).gain < self.play(&steps[..=before.len()]).gain
-            && self.aside(|lab| {
-                lab.run_observed(again, |evm, _| evm.writes().all(|write| write.address == SCRIPT))
-            })
+        (0..steps.len()).any(|index| {
+            let (before, step) = (&steps[..index], &steps[index]);
+            let again = Step { advance: Default::default(), ..step.clone() };
+            (!is_honest(step) && step.call.value.is_zero() && !edit::stake(before).is_zero())
+                && self.play(before).gain < self.play(&steps[..=index]).gain
+                && self.pays_off_the_books(&steps[..=index], &again)
+        })
     }
 
-    /// Who sends an honest step that pays nothing in and that no other honest step needs.
-    fn opener(&mut self, steps: &[Step]) -> Option<Address> {
+    /// Whether `step` pays its sender's side after `before`, and writes nothing to storage.
+    fn pays_off_the_books(&mut self, before: &[Step], step: &Step) -> bool {
+        let gain = self.play(before).gain;
+        self.aside(|lab| {
+            lab.run_observed(step, |evm, _| evm.writes().all(|write| write.address == SCRIPT))
+                && lab.run_all(&[]) > gain
+        })
+    }
+
+    /// An honest party pays the implementation behind a proxy, and the same calls to the proxy gain nothing.
+    fn bypasses_a_proxy(&mut self, steps: &[Step]) -> bool {
+        let world = self.world;
+        let payments = steps.iter().filter(|step| is_honest(step) && !step.call.value.is_zero());
+        payments.filter(|step| step.call.target != world.main()).any(|Step { call, .. }| {
+            let mut others = world.targets.iter().map(|it| it.address).filter(|it| *it != call.target);
+            others.any(|proxy| {
+                let probe = Call { sender: SECOND_USER, target: proxy, ..call.clone() };
+                let delegates = self.after(&[], |lab| {
+                    let frames = Recording::of(world, &mut lab.evm, &world.transaction(&probe)).frames;
+                    frames.iter().any(|frame| frame.address == proxy && frame.code_address == call.target)
+                });
+                let mut proxied = steps.to_vec();
+                edit::rename(&mut proxied, call.target, proxy);
+                delegates && self.play(&proxied).gain <= 0
+            })
+        })
+    }
+
+    /// There is an honest step that pays nothing in and that no other honest step needs, and the way is not
+    /// open from the start.
+    fn is_permitted(&mut self, steps: &[Step]) -> bool {
         let honest = edit::honest_only(steps);
-        let is_opening = |index: &usize| {
+        let is_opening = |index: usize| {
             let mut others = honest.clone();
-            edit::retain(&mut others, |other, _| other != *index);
-            honest[*index].call.value.is_zero() && !self.successes(&others).contains(&false)
+            edit::retain(&mut others, |other, _| other != index);
+            honest[index].call.value.is_zero() && !self.successes(&others).contains(&false)
         };
-        (0..honest.len()).find(is_opening).map(|index| honest[index].call.sender)
+        (0..honest.len()).any(is_opening) && self.gain_if_rich(&edit::attack_only(steps)) <= 0
     }
 
     /// Whether an honest step, or else an attacker's, takes the deployer's address out of storage.

@@ -87,17 +87,17 @@ pub enum Excuse {
     Lottery,
     /// The gain grows with waiting.
     Interest,
-    /// Anyone is handed a small fixed amount.
+    /// Anyone is handed a small amount.
     Faucet,
     /// The gain is a depositor's share of what others gave.
     Donation,
     /// An honest party chose to deal with an attacker: a purchase, a bet, an approval.
     Dealing,
-    /// The deployer opened the way.
+    /// An honest party opened the way.
     Permission,
     /// The user listed the paying function as a giveaway.
     Giveaway,
-    /// An assertion fails only after a direct call to a contract that the one under test created.
+    /// It happens only after a direct call to a contract that the one under test created.
     DirectCall,
 }
 

@@ -2,20 +2,17 @@
 
 use alloy_primitives::{Address, U256};
 use gannet_evm::{Block, Machine};
-use itertools::Itertools;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use crate::actors::{SECOND_USER, is_named, profit, side};
+use crate::actors::{SECOND_USER, profit, side};
 use crate::edit::{self, is_honest, variants};
 use crate::lab::Lab;
-use crate::{DEPLOYER, ETHER, Step};
+use crate::{ETHER, Step};
 
 /// Enough to see a game lose that is won 99 times in 100.
 const DRAWS: u64 = 512;
-/// A faucet hands out no more than this at a time.
-const SMALL: i128 = ETHER as i128;
-const PLENTY: u128 = 1_000_000 * ETHER;
+pub(super) const PLENTY: u128 = 1_000_000 * ETHER;
 const YEAR: u64 = 365 * 86_400;
 
 impl Lab<'_> {
@@ -78,21 +75,9 @@ impl Lab<'_> {
         }
     }
 
-    /// The attackers pay nothing, name no victim, and get little however much there is and they ask for.
-    pub(super) fn is_faucet(&mut self, steps: &[Step]) -> bool {
-        let names_victim =
-            |step: &Step| !is_honest(step) && side(false).any(|it| is_named(it, &step.call.data));
-        let mut richer = steps.to_vec();
-        for paid in steps.iter().map(|step| step.call.value).filter(|paid| !paid.is_zero()).unique() {
-            edit::set_amounts(&mut richer, |amount| amount == paid, U256::from(1234 * ETHER));
-        }
-        (edit::stake(steps).is_zero() && !steps.iter().any(names_victim))
-            && self.best_gain_if_rich(steps).max(self.gain_if_rich(&richer)) <= SMALL
-    }
-
-    /// All steps would succeed without a gain if the deployer had chosen another number, such as a rate.
+    /// All steps would succeed without a gain if an honest party had chosen another number, such as a rate.
     pub(super) fn is_misconfigured(&mut self, steps: &[Step]) -> bool {
-        let is_setting = |step: &Step| step.call.sender == DEPLOYER && step.call.value.is_zero();
+        let is_setting = |step: &Step| is_honest(step) && step.call.value.is_zero();
         let numbers = [1, 2, 10, 100, 1000, 10_000, ETHER].map(U256::from);
         let is_harmless =
             |steps: Vec<Step>| !self.successes(&steps).contains(&false) && self.play(&steps).gain <= 0;
@@ -143,8 +128,7 @@ impl Lab<'_> {
     /// With no honest step at all, the attackers gain the same whatever the targets hold. The contract then
     /// owes them more than they paid, so the ether is not what anyone chose to stake or spend.
     pub(super) fn gains_alone(&mut self, steps: &[Step]) -> bool {
-        let mut attack = steps.to_vec();
-        edit::retain(&mut attack, |_, step| !is_honest(step));
+        let attack = edit::attack_only(steps);
         let [some, more] = [PLENTY, 2 * PLENTY].map(|wei| {
             self.after(&[], |lab| {
                 lab.fund_targets(|balance| balance + U256::from(wei));
@@ -155,7 +139,7 @@ impl Lab<'_> {
     }
 
     /// The gain if the targets had plenty of ether before the attackers' first step.
-    fn gain_if_rich(&mut self, steps: &[Step]) -> i128 {
+    pub(super) fn gain_if_rich(&mut self, steps: &[Step]) -> i128 {
         let (before, attack) = steps.split_at(steps.iter().take_while(|step| is_honest(step)).count());
         self.after(before, |lab| {
             lab.fund_targets(|balance| balance + U256::from(PLENTY));
@@ -164,13 +148,14 @@ impl Lab<'_> {
     }
 
     /// The same, with any one number of the attackers' raised.
-    fn best_gain_if_rich(&mut self, steps: &[Step]) -> i128 {
-        let larger = [2, 30, 1000, 1_000_000, 10u128.pow(12), 2 * ETHER, 1000 * ETHER].map(U256::from);
+    pub(super) fn best_gain_if_rich(&mut self, steps: &[Step]) -> i128 {
+        let larger =
+            [2, 30, 1000, 1_000_000, 10u128.pow(12), ETHER / 50, 2 * ETHER, 1000 * ETHER].map(U256::from);
         let variants = variants(steps, |step| !is_honest(step), &larger);
         variants.chain([steps.to_vec()]).map(|steps| self.gain_if_rich(&steps)).max().unwrap_or_default()
     }
 
-    fn fund_targets(&mut self, new_balance: impl Fn(U256) -> U256) {
+    pub(super) fn fund_targets(&mut self, new_balance: impl Fn(U256) -> U256) {
         for target in &self.world.targets {
             self.evm.set_balance(target.address, new_balance(self.evm.balance(target.address)));
         }

@@ -33,30 +33,41 @@ impl Lab<'_> {
     /// A user who paid could get ether back after the last honest step, and can get less at the end.
     pub(super) fn costs_a_claim(&mut self, steps: &[Step]) -> bool {
         let honest_part = &steps[..edit::honest_part(steps)];
-        let payments =
-            honest_part.iter().filter(|step| is_honest(step)).map(|step| (step.call.sender, step.call.value));
-        let mut by_users = payments.filter(|(payer, paid)| *payer != DEPLOYER && !paid.is_zero());
-        by_users.any(|(user, paid)| self.claim(honest_part, user, paid) > self.claim(steps, user, paid))
+        deposits(steps).any(|(user, paid)| {
+            let [before, after] = [honest_part, steps].map(|steps| self.claims(steps, user, paid));
+            before.iter().max() > after.iter().max()
+        })
     }
 
-    /// The most that one plain call pays `user` after `steps`, beyond what it would pay anyone.
-    fn claim(&mut self, steps: &[Step], user: Address, paid: U256) -> U256 {
+    /// The most that the attackers' calls add to what one plain call pays a user who paid.
+    fn credited(&mut self, steps: &[Step]) -> U256 {
+        // The time passes all the same, so a lock that runs out is no credit.
+        let mut idle = steps.to_vec();
+        idle.iter_mut().filter(|step| !is_honest(step)).for_each(|step| step.call.target = BYSTANDER);
+        let rises = deposits(steps).flat_map(|(user, paid)| {
+            let [before, after] = [&idle, steps].map(|steps| self.claims(steps, user, paid));
+            after.into_iter().zip(before).map(|(after, before)| after.saturating_sub(before))
+        });
+        rises.max().unwrap_or_default()
+    }
+
+    /// What each plain call pays `user` after `steps`, beyond what it would pay anyone.
+    fn claims(&mut self, steps: &[Step], user: Address, paid: U256) -> Vec<U256> {
         self.play(steps);
-        let mut most = U256::ZERO;
-        for (target, function) in self.functions().filter(|(_, function)| !function.view) {
-            for number in [paid, U256::ZERO, U256::ONE] {
-                let [own, anyones] = [user, BYSTANDER].map(|sender| {
-                    let Some(call) = plain_call(sender, target, function, number) else { return U256::ZERO };
-                    self.aside(|lab| {
-                        let before = lab.evm.balance(sender);
-                        lab.run(&call.into());
-                        lab.evm.balance(sender).saturating_sub(before)
-                    })
-                });
-                most = most.max(own.saturating_sub(anyones));
-            }
-        }
-        most
+        let functions = self.functions().filter(|(_, function)| !function.view);
+        let calls = functions.cartesian_product([paid, U256::ZERO, U256::ONE]);
+        let claims = calls.map(|((target, function), number)| {
+            let [own, anyones] = [user, BYSTANDER].map(|sender| {
+                let Some(call) = plain_call(sender, target, function, number) else { return U256::ZERO };
+                self.aside(|lab| {
+                    let before = lab.evm.balance(sender);
+                    lab.run(&call.into());
+                    lab.evm.balance(sender).saturating_sub(before)
+                })
+            });
+            own.saturating_sub(anyones)
+        });
+        claims.collect()
     }
 
     /// The wei that honest actors are paid, counting each step in which one ends richer.
@@ -103,10 +114,12 @@ impl Lab<'_> {
         })
     }
 
-    /// The last step pays honest parties far more than the attackers, as a keeper's call does.
+    /// The attackers pay or credit honest parties far more than they gain, as a keeper's call does.
     fn is_fee(&mut self, steps: &[Step]) -> bool {
         let Some((_, before)) = steps.split_last() else { return false };
-        self.honest_receipts(steps) - self.honest_receipts(before) >= 4 * self.play(steps).gain
+        let enough = 4 * self.play(steps).gain;
+        self.honest_receipts(steps) - self.honest_receipts(before) >= enough
+            || edit::stake(steps).is_zero() && self.credited(steps).saturating_to::<i128>() >= enough
     }
 
     /// Both sides stake, and the honest side would have won with another move or by playing last.
@@ -163,6 +176,13 @@ impl<'w> Lab<'w> {
             .iter()
             .flat_map(|target| target.functions.iter().map(|function| (target.address, function)))
     }
+}
+
+/// Each user who pays in, and how much.
+fn deposits(steps: &[Step]) -> impl Iterator<Item = (Address, U256)> {
+    let payments =
+        steps.iter().filter(|step| is_honest(step)).map(|step| (step.call.sender, step.call.value));
+    payments.filter(|(payer, paid)| *payer != DEPLOYER && !paid.is_zero())
 }
 
 /// A call whose numbers are all `number` and whose addresses are all its sender.

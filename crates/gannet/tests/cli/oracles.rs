@@ -102,6 +102,11 @@ cases! { is_noted:
     a_lost_bet_is_a_note("OddsAndEvens", "deals with");
     an_approval_by_number_is_a_note("Grants", "deals with");
     an_opened_withdrawal_is_a_note("Opened", "opens the way");
+    paying_an_implementation_is_a_note("TillProxy", "direct call");
+    a_fee_on_a_credit_is_a_note("CreditsAfterFee", "deals with");
+    a_daily_bounty_is_a_note("DailyBounty", "reward");
+    a_cashback_is_a_note("Cashback", "reward");
+    a_small_airdrop_is_a_note("Airdrop", "reward");
     a_renounced_contract_is_a_note("Renounced", "opens the way");
 }
 
@@ -131,6 +136,11 @@ cases! { is_found:
     a_share_of_anothers_deposit_is_theft("CheapShares", "ether-theft", "withdraw()");
     crediting_a_value_twice_is_no_game("CreditsEach", "ether-theft", "withdraw()");
     a_sale_hides_no_reentry("ReentrantMarket", "ether-theft", "re-entry into collect()");
+    a_victims_request_is_no_permission("QueuedExits", "ether-theft", "finish()");
+    collecting_again_at_once_is_no_interest("EndlessInterest", "ether-theft", "");
+    taking_a_role_is_no_faucet("PettyCash", "ether-theft", "spend()");
+    ending_a_sale_is_no_permission("EndedSale", "ether-theft", "sweep()");
+    an_endless_share_is_no_bounty("EndlessBounty", "ether-theft", "harvest()");
     selfdestruct_for_an_attacker("Killable", "selfdestruct", "kill()");
     delegatecall_to_an_attacker("OpenProxy", "delegatecall", "run()");
 }
