@@ -66,7 +66,7 @@ impl Lab<'_> {
             Some(Excuse::Donation)
         } else if has_counterpart && self.is_deal(steps) {
             Some(Excuse::Dealing)
-        } else if self.is_misconfigured(steps) {
+        } else if self.is_chosen(steps) {
             Some(Excuse::Permission)
         } else if self.is_bounty(steps) || self.is_welcome_gift(steps) {
             Some(Excuse::Faucet)

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use crate::actors::{SECOND_USER, profit, side};
 use crate::edit::{self, is_honest, variants};
 use crate::lab::Lab;
-use crate::{ETHER, Step};
+use crate::{DEPLOYER, ETHER, Step};
 
 /// Enough to see a game lose that is won 99 times in 100.
 const DRAWS: u64 = 512;
@@ -75,13 +75,20 @@ impl Lab<'_> {
         }
     }
 
-    /// All steps would succeed without a gain if an honest party had chosen another number, such as a rate.
-    pub(super) fn is_misconfigured(&mut self, steps: &[Step]) -> bool {
-        let is_setting = |step: &Step| is_honest(step) && step.call.value.is_zero();
+    /// All steps would succeed with another number: without a gain if it is the deployer's, such as a rate, or
+    /// with another gain if it is a user's, such as a tip.
+    pub(super) fn is_chosen(&mut self, steps: &[Step]) -> bool {
+        let gain = self.play(steps).gain;
         let numbers = [1, 2, 10, 100, 1000, 10_000, ETHER].map(U256::from);
-        let is_harmless =
-            |steps: Vec<Step>| !self.successes(&steps).contains(&false) && self.play(&steps).gain <= 0;
-        variants(steps, is_setting, &numbers).any(is_harmless)
+        [true, false].into_iter().any(|by_deployer| {
+            let is_setting = |step: &Step| {
+                is_honest(step) && step.call.value.is_zero() && (step.call.sender == DEPLOYER) == by_deployer
+            };
+            variants(steps, is_setting, &numbers).any(|steps| {
+                let other = self.play(&steps).gain;
+                (other <= 0 || !by_deployer && other != gain) && !self.successes(&steps).contains(&false)
+            })
+        })
     }
 
     /// The gain needs an earlier deposit, is in proportion to what others gave, and costs another such

@@ -106,6 +106,7 @@ cases! { is_noted:
     a_fee_on_a_credit_is_a_note("CreditsAfterFee", "deals with");
     a_daily_bounty_is_a_note("DailyBounty", "reward");
     a_cashback_is_a_note("Cashback", "reward");
+    a_users_tip_is_a_note("Tips", "opens the way");
     a_small_airdrop_is_a_note("Airdrop", "reward");
     a_renounced_contract_is_a_note("Renounced", "opens the way");
 }
