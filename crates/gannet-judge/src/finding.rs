@@ -123,7 +123,18 @@ pub enum Harm {
     /// In the last step `emitter` logs this event, in a call that may have `reverted`.
     Event { emitter: Address, topic: B256, data: Bytes, reverted: bool },
     /// After the last step, `slot` of `contract` holds `value`, which it would not without the wrap.
-    WrongStore { contract: Address, slot: U256, value: U256 },
+    WrongStore {
+        contract: Address,
+        slot: U256,
+        value: U256,
+        /// The bits that the write flips, without the zero bytes below them. They stay the same when a
+        /// packed variable moves within its slot.
+        #[serde(default)]
+        flipped: U256,
+        /// How many rightful writes of the step store the same value or flip the same bits.
+        #[serde(default)]
+        lookalikes: usize,
+    },
     /// The last step sends `to` a wrapped `amount` of wei.
     WrongPayment { to: Address, amount: U256 },
     /// The last step passes `to` a wrapped number in `calldata`.

@@ -50,19 +50,29 @@ impl Lab<'_> {
 
     /// What `steps` show now in place of an earlier verdict, whose identity an edit of the source changes.
     pub(crate) fn recognise(&mut self, earlier: &Verdict, steps: &[Step]) -> Option<Verdict> {
-        let is_alike = |verdict: &Verdict| {
-            let text = |verdict: &Verdict| verdict.location.as_ref().map(|place| place.text.clone());
-            // Two asserts of one function have the same subject, and the second may fail once the first is fixed.
-            let is_positional =
-                matches!(verdict.harm, Harm::Failure { .. }) || verdict.kind == Kind::Overflow;
+        let mut alike = self.verdicts(steps);
+        alike.retain(|verdict| {
             verdict.kind == earlier.kind
                 && (verdict.subject == earlier.subject || verdict.kind == Kind::EtherTheft)
-                && (!is_positional || text(verdict) == text(earlier) || verdict.identity == earlier.identity)
-        };
-        self.verdicts(steps)
-            .into_iter()
-            .filter(is_alike)
-            .min_by_key(|verdict| verdict.identity != earlier.identity)
+                && (verdict.identity == earlier.identity || !self.is_neighbour(verdict, earlier))
+        });
+        let text = |verdict: &Verdict| verdict.location.as_ref().map(|place| place.text.clone());
+        alike.into_iter().min_by_key(|it| (it.identity != earlier.identity, text(it) != text(earlier)))
+    }
+
+    /// Two asserts of one function have the same subject, and the second may fail once the first is fixed.
+    /// That is plain only if the earlier line still stands in the function, and another is to blame now.
+    fn is_neighbour(&self, verdict: &Verdict, earlier: &Verdict) -> bool {
+        let is_positional = matches!(verdict.harm, Harm::Failure { .. }) || verdict.kind == Kind::Overflow;
+        let (Some(now), Some(then)) = (&verdict.location, &earlier.location) else { return false };
+        if !is_positional || now.text.contains(&then.text) {
+            return false;
+        }
+        let codes = self.world.project.contracts.iter().filter_map(|contract| contract.runtime.as_ref());
+        let locations = codes.flat_map(|code| code.instructions()).filter_map(|it| it.location);
+        let mut on_line = locations.filter(|it| it.file.name == now.file && it.line() == now.line);
+        let function = on_line.find_map(|it| it.file.text.get(it.function()?.span.clone()));
+        function.is_some_and(|function| function.lines().any(|line| line.trim() == then.text))
     }
 
     /// The minimal form of what `steps` show, unless it does not count.

@@ -4,6 +4,7 @@
 pub(crate) mod blame;
 pub(crate) mod event;
 mod failure;
+mod idiom;
 mod lists;
 pub(crate) mod overflow;
 pub(crate) mod payment;

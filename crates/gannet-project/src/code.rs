@@ -74,6 +74,10 @@ pub struct Operation {
     pub bits: u16,
     /// Whether it stands in an `unchecked` block. Otherwise its compiler is older than 0.8.
     pub in_unchecked_block: bool,
+    /// Whether an operand is converted from a signed number, as in `total + uint256(delta)`.
+    pub has_signed_term: bool,
+    /// Whether its result is converted to the other signedness at the same width, as in `int256(a - b)`.
+    pub is_reinterpreted: bool,
 }
 
 /// Why solc before 0.8 emitted an `INVALID` instruction.

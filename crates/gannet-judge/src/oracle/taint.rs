@@ -2,7 +2,8 @@
 //!
 //! A wrap lasts when its result is stored or passed on, or when it lets a comparison come out differently
 //! and something is stored after that. A comparison with the wrap's own operand is how code checks for a
-//! wrap, so it does not count. A later wrap that cancels the first, as in `a - b + c`, clears the taint.
+//! wrap, so it does not count. A later wrap that cancels the first, as in `a - b + c`, clears the taint,
+//! and so does a mask that the source asks for.
 
 use alloy_primitives::aliases::I512;
 use alloy_primitives::{Address, U256, U512};
@@ -11,6 +12,7 @@ use gannet_project::Operation;
 use revm::bytecode::opcode::{self, *};
 use rustc_hash::FxHashMap;
 
+use super::idiom;
 use crate::catalog::{Known, arithmetic_of};
 use crate::recording::Frame;
 
@@ -132,6 +134,7 @@ impl<'w> Taint<'w> {
                 None => return any.map(Stain::blurred),
             },
             LT | GT | SLT | SGT | EQ => return self.compare(step.opcode, [(a, first), (b, second)]),
+            AND if any.is_some() && idiom::is_written_mask(frame.known?, step.pc as u32) => {}
             // solc masks narrow types and tests flags with these, which keeps what a word stands for.
             AND | SIGNEXTEND => return any,
             ISZERO if any.is_some_and(|stain| stain.is_outcome) => return any,
@@ -145,7 +148,13 @@ impl<'w> Taint<'w> {
                 let wrap = second.map(|stain| stain.wrap).or(frame.steered);
                 self.effects.push(Effect::Store { contract: frame.address, slot: a, value: b, wrap });
             }
-            JUMPI => frame.steered = frame.steered.or(second.filter(|it| it.is_outcome).map(|it| it.wrap)),
+            JUMPI => {
+                let wrap = second.filter(|it| it.is_outcome)?.wrap;
+                let operation = self.wraps[wrap].operation;
+                if b.is_zero() || !idiom::ends_countdown(frame.known?, step.pc as u32, operation) {
+                    frame.steered.get_or_insert(wrap);
+                }
+            }
             CALL => {
                 let (start, size) = (operands[3].0.saturating_to::<usize>(), operands[4].0.saturating_to());
                 let passed =
@@ -165,7 +174,8 @@ impl<'w> Taint<'w> {
         operation: &'w Operation,
         [(a, first), (b, second)]: [(U256, Option<Stain>); 2],
     ) -> Option<Stain> {
-        let wraps = arithmetic_of(operation).wraps(a, b) != operation.inverted;
+        let wraps = arithmetic_of(operation).wraps(a, b) != operation.inverted
+            && !idiom::is_right_in_twos_complement(operation, a, b);
         let own_error = if wraps { error_of(operation, a, b) } else { I512::ZERO };
         let error_in = |stain: Option<Stain>| stain.map_or(Some(I512::ZERO), |stain| stain.error);
         let Some(earlier) = first.or(second) else {

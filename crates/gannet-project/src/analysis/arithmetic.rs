@@ -48,10 +48,22 @@ pub(crate) fn operations(code: &Code) -> Option<Vec<Operation>> {
         }
         let distorted = sums.into_distorted();
         for (id, expression, in_unchecked_block) in found.into_iter().filter(|(id, ..)| !distorted[*id]) {
-            let (Entry { pc, opcode, .. }, Expression { operator, signed, bits, .. }) =
-                (flow.values[id].made_by?, expression);
+            let (
+                Entry { pc, opcode, .. },
+                Expression { operator, signed, bits, has_signed_term, is_reinterpreted, .. },
+            ) = (flow.values[id].made_by?, expression);
             let inverted = opcode == ADD && !signed && operator == '-';
-            operations.push(Operation { pc, opcode, operator, inverted, signed, bits, in_unchecked_block });
+            operations.push(Operation {
+                pc,
+                opcode,
+                operator,
+                inverted,
+                signed,
+                bits,
+                in_unchecked_block,
+                has_signed_term,
+                is_reinterpreted,
+            });
         }
     }
     operations.sort_by_key(|operation| operation.pc);

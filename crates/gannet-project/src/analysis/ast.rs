@@ -30,6 +30,8 @@ pub(super) struct Expression {
     pub(super) assigns: bool,
     /// The magnitude of an operand that is a literal number.
     pub(super) literal: Option<U256>,
+    pub(super) has_signed_term: bool,
+    pub(super) is_reinterpreted: bool,
 }
 
 /// The fields of interest of an object that is being read.
@@ -43,6 +45,21 @@ struct Node {
     type_name: Option<String>,
     /// The magnitude of a child that is a literal number.
     literal: Option<U256>,
+    /// Whether a child names a type, as in a conversion.
+    names_type: bool,
+    /// The span, signedness and width of the last child that is an integer.
+    integer: Option<(Span, bool, u16)>,
+    /// The width of a child that converts a signed number to an unsigned one.
+    signed_term_bits: Option<u16>,
+}
+
+impl Node {
+    /// Its signedness and width, if it is an integer.
+    fn integer_type(&self) -> Option<(bool, u16)> {
+        let name = self.type_name.as_deref()?;
+        let bits = name.trim_start_matches('u').strip_prefix("int")?.parse().ok()?;
+        (8..=256).contains(&bits).then_some((name.starts_with('i'), bits))
+    }
 }
 
 const KINDS: [&str; 5] =
@@ -89,12 +106,26 @@ impl Ast {
                             .and_then(|digits| digits.trim_start_matches('-').parse().ok())
                             .or(parent.literal);
                         self.keep(&node);
+                        self.note_conversion(&node, parent);
                     }
                     _ => {}
                 },
                 _ => {}
             }
         }
+    }
+
+    /// Tells the expressions within and around a conversion that it changes a number's signedness.
+    fn note_conversion(&mut self, node: &Node, parent: &mut Node) -> Option<()> {
+        parent.names_type |= node.type_name.as_deref()?.starts_with("type(");
+        let (signed, bits) = node.integer_type()?;
+        parent.integer = Some((node.span?, signed, bits));
+        let (inner, _, inner_bits) = node.integer.filter(|inner| node.names_type && inner.1 != signed)?;
+        if !signed {
+            parent.signed_term_bits = Some(bits);
+        }
+        self.expressions.get_mut(&inner)?.is_reinterpreted = inner_bits == bits;
+        Some(())
     }
 
     fn keep(&mut self, node: &Node) -> Option<()> {
@@ -113,16 +144,13 @@ impl Ast {
             (_, "*=") => ('*', true),
             _ => return None,
         };
-        let name = node.type_name.as_deref()?;
-        let bits = name
-            .trim_start_matches('u')
-            .strip_prefix("int")?
-            .parse()
-            .ok()
-            .filter(|bits| (8..=256).contains(bits))?;
+        let (signed, bits) = node.integer_type()?;
+        let has_signed_term = node.signed_term_bits == Some(bits);
         let literal = if assigns && kind == "UnaryOperation" { Some(U256::ONE) } else { node.literal };
-        self.expressions
-            .insert(span, Expression { operator, signed: name.starts_with('i'), bits, assigns, literal });
+        self.expressions.insert(
+            span,
+            Expression { operator, signed, bits, assigns, literal, has_signed_term, is_reinterpreted: false },
+        );
         Some(())
     }
 }

@@ -90,15 +90,11 @@ impl Draft<'_> {
                 let assertion = Assertion::that(logged, &format!("{} logged the failure", name(emitter)));
                 (Some(Helper::Logged), assertion.after("vm.recordLogs();"))
             }
-            Harm::WrongStore { contract, slot, value } => {
-                let slot = format!("bytes32(uint256({}))", number(*slot));
-                let stored = format!("uint256(vm.load({}, {slot}))", self.syntax.address(*contract));
+            Harm::WrongStore { contract, value, flipped, lookalikes, .. } => {
+                let (account, value) = (self.syntax.address(*contract), number(*value));
+                let is_well = format!("writes({account}, {value}, {}) <= {lookalikes}", number(*flipped));
                 let harm = format!("{} stored a number that wrapped", name(contract));
-                (
-                    None,
-                    Assertion::that(format!("!last.success || {stored} != {}", number(*value)), &harm)
-                        .of_result(),
-                )
+                (Some(Helper::Writes), Assertion::that(is_well, &harm).after(RECORD_ACCESSES))
             }
             Harm::WrongPayment { to, amount } => {
                 let paid = format!("!paid({}, {})", self.syntax.address(*to), wei(*amount));

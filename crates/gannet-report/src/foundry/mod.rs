@@ -52,6 +52,7 @@ enum Helper {
     Lists,
     Script,
     Watch,
+    Writes,
 }
 
 impl Helper {
@@ -73,6 +74,7 @@ impl Helper {
             Self::Prepare => (include_str!("../../templates/prepare.sol"), &[]),
             Self::Lists => (include_str!("../../templates/lists.sol"), &[Self::Ask]),
             Self::Script => (include_str!("../../templates/script.sol"), &[]),
+            Self::Writes => (include_str!("../../templates/writes.sol"), &[Self::Accesses]),
             Self::Watch => (include_str!("../../templates/watch.sol"), &[Self::CodeOf, Self::Accesses]),
         }
     }

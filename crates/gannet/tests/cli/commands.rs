@@ -269,3 +269,31 @@ fn removing_a_function_is_a_fix_and_renaming_it_is_not() {
     sandbox.write("Bank.sol", source.replace("withdraw() external", "withdraw() internal"));
     sandbox.run(&["replay", &file]).exits(0).prints("No longer occurs");
 }
+
+#[test]
+fn editing_a_findings_line_is_no_fix() {
+    for (kind, line) in [("assertion", "assert(x != 4);"), ("overflow", "total -= x;")] {
+        let sandbox = Sandbox::new();
+        let write = |line: &str| {
+            let start = "pragma solidity 0.7.6; contract C { uint total; function f(uint x) external {";
+            sandbox.write("C.sol", format!("{start}\n{line}\n}} }}"));
+        };
+        write(line);
+        sandbox.fuzz("C.sol", &["--until-finding"]).exits(1).finding(kind);
+        write(&format!("/* moved */ {} // and edited", line.replace('x', "(x)")));
+        sandbox.run(&["replay", "gannet-out"]).exits(1);
+    }
+}
+
+#[test]
+fn the_next_assert_is_another_finding() {
+    let sandbox = Sandbox::new();
+    let source = "pragma solidity 0.8.19; contract C { function f(uint x) external { uint y = x;
+        assert(y != 4);
+        assert(x + 1 != 5);
+    } }";
+    sandbox.write("C.sol", source.replace("assert(x + 1 != 5);", ""));
+    sandbox.fuzz("C.sol", &["--until-finding"]).exits(1);
+    sandbox.write("C.sol", source.replace("y = x", "y = x / 8"));
+    sandbox.run(&["replay", "gannet-out"]).exits(0).prints("No longer occurs");
+}

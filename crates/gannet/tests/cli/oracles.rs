@@ -53,6 +53,7 @@ cases! { is_silent:
     an_assert_behind_another_error_does_not_count("Safe", "RefusesAfterAssert");
     a_caught_assert_does_not_count("Safe", "CatchesAssert");
     safe_math_is_no_overflow_and_no_assertion("Old", "UsesSafeMath");
+    deliberate_wraps_do_not_count("Old", "DeliberateWraps");
     checked_and_passing_wraps_do_not_count("Old", "HarmlessWraps");
     other_panics_are_opt_in("Assertions", "Panics");
     unchecked_blocks_are_opt_in("Assertions", "Unchecked");
@@ -192,6 +193,13 @@ cases! { has_titles:
         &["assertion fails in walk(): north", "assertion fails in walk(): south"]);
     wraps_have_their_own_width_and_sign("Old", "Narrow", &[],
         &["int16 subtraction wraps in sink()", "uint8 addition wraps in grow()"]);
+    wraps_that_only_look_deliberate_count("Old", "AccidentalWraps", &[], &[
+        "int128 subtraction wraps in negate()",
+        "uint256 addition wraps in cast()",
+        "uint256 subtraction wraps in take()",
+        "uint8 addition wraps in addMasked()",
+        "uint8 subtraction wraps in overrun()",
+    ]);
     an_optimised_decrement_wraps("Old", "Decrement", &[], &["uint256 subtraction wraps in take()"]);
     a_wrap_that_passes_a_check_lasts("Old", "WrappedPrice", &[], &["uint256 multiplication wraps in buy()"]);
     old_checks_are_panics("Old", "ImplicitChecks", &["--oracle", "panic", "--no-oracle", "assertion"],

@@ -25,7 +25,8 @@ const KINDS: [Case; 9] = [
     ("Division", "panic", &[], "division"),
 ];
 
-const WRAPS: [Case; 3] = [
+const WRAPS: [Case; 4] = [
+    ("PackedStore", "overflow", &[], "packedStore stored a number that wrapped"),
     ("WrongStore", "overflow", &[], "wrongStore stored a number that wrapped"),
     ("WrongPayment", "overflow", &[], "was paid an amount that wrapped"),
     ("WrongCall", "overflow", &[], "ledger was passed a number that wrapped"),
@@ -134,6 +135,10 @@ fn fails_then_passes(file: &str, version: &'static str, settings: &str, cases: &
     let in_project = format!("project/src/any/folder/{file}");
     project.sandbox.write(&in_project, &source);
     project.assert_all_fail();
+    if source.contains("// MOVE ") {
+        project.sandbox.write(&in_project, source.replace("// MOVE ", ""));
+        project.assert_all_fail();
+    }
     project.sandbox.write(&in_project, fixed(&source));
     project.assert_all_pass();
 }
