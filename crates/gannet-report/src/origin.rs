@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use alloy_primitives::Address;
 use gannet_judge::{Settings, World};
 use gannet_project::{Options, Version};
 use serde::{Deserialize, Serialize, Serializer};
@@ -17,6 +18,9 @@ pub(crate) struct Origin {
     pub(crate) target: SavedPath,
     /// The name under which steps call the contract under test.
     pub(crate) name: String,
+    /// Where it was deployed, so that it can be named without setting up the world.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<Address>,
     #[serde(skip_serializing_if = "Option::is_none")]
     abi: Option<SavedPath>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,6 +82,7 @@ impl Origin {
         Self {
             target: SavedPath::new(target, folder),
             name: world.name_of(under_test.address).unwrap_or(&under_test.contract.name).to_owned(),
+            address: Some(under_test.address),
             abi: options.abi.as_ref().map(saved),
             runtime_code: options.runtime_code.as_ref().map(saved),
             solc_version: compiled_by

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use crate::codec::Codec;
 use crate::names::Names;
+use crate::origin::Origin;
 use crate::text::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, amount, count, inert, paint};
 use crate::written::WrittenCall;
 use crate::{Proof, Saved, trace, tree};
@@ -87,8 +88,12 @@ pub fn verdict(verdict: &Verdict) -> String {
 /// A saved file, which needs no contract to be shown.
 pub fn saved(saved: &Saved) -> String {
     let heading = saved.verdict().map(verdict).unwrap_or_default();
+    let mut names = Names::of_actors();
+    if let Some(Origin { name, address: Some(address), .. }) = &saved.record.origin {
+        names.add(*address, inert(name).to_string());
+    }
     let changes = match saved.verdict().map(|verdict| &verdict.harm) {
-        Some(Harm::Theft { changes, .. }) => balances(changes, &Names::of_actors()),
+        Some(Harm::Theft { changes, .. }) => balances(changes, &names),
         _ => String::new(),
     };
     paragraphs([heading, tree::sequence(&saved.record.steps), changes])

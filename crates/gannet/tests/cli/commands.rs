@@ -297,3 +297,15 @@ fn the_next_assert_is_another_finding() {
     sandbox.write("C.sol", source.replace("y = x", "y = x / 8"));
     sandbox.run(&["replay", "gannet-out"]).exits(0).prints("No longer occurs");
 }
+
+#[test]
+fn show_names_the_contract_that_lost_ether() {
+    let sandbox = Sandbox::new();
+    let source = "pragma solidity 0.8.19; contract Till { constructor() payable {}
+        function take() external { payable(msg.sender).transfer(address(this).balance); } }";
+    sandbox.write("Till.sol", source);
+    let theft = sandbox.fuzz("Till.sol", &["--until-finding"]).exits(1).finding("ether-theft");
+    let file = theft["test"].as_str().unwrap().replace(".t.sol", ".json");
+    let run = sandbox.run(&["show", &file]).exits(0);
+    assert!(run.stdout.lines().any(|line| line.split_whitespace().eq(["till", "-10", "ether"])), "{run}");
+}
