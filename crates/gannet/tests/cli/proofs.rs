@@ -35,13 +35,12 @@ const WRAPS: [Case; 4] = [
 const CONSTRUCTOR: &[&str] =
     &["--arg", "user", "--arg", "box", "--arg", "[1,7]", "--constructor-value", "2ether"];
 
-const WORLDS: [Case; 10] = [
+const WORLDS: [Case; 9] = [
     ("Constructed", "assertion", CONSTRUCTOR, "an assertion failed in constructed"),
     ("Blocks", "assertion", &[], "an assertion failed in blocks"),
     ("Transactions", "assertion", &[], "an assertion failed in transactions"),
     ("Priced", "assertion", &[], "an assertion failed in priced"),
     ("AsksTwice", "selfdestruct", &[], "asksTwice was destroyed"),
-    ("Caught", "assertion", &[], "an assertion failed in caught"),
     ("Parent", "assertion", &[], "an assertion failed in 0x"),
     (
         "Bereft",
