@@ -1,5 +1,6 @@
 //! The deployed contracts, the actors and the oracles: all that a campaign's workers share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, U256};
@@ -89,7 +90,13 @@ impl World {
         let set_up = functions.extract_if(.., |function| function.signature == "setUp()").next();
         let properties = property::extract(&mut functions, &settings, set_up.is_some())?;
         warnings.extend(leave_out_tests(&contract, &mut functions, &properties)?);
-        let (switches, oracles) = Switches::choose(&contract, &settings, !properties.is_empty())?;
+        let config = project.fuzzer_config(&contract, !properties.is_empty());
+        let unread =
+            |path: &PathBuf| format!("{} marks a harness, but its settings are not read", path.display());
+        warnings.extend(config.as_ref().map(unread));
+        let is_for_testing = config.is_some() || is_harness(&contract);
+        let (switches, oracles) =
+            Switches::choose(&contract, &settings, !properties.is_empty(), is_for_testing)?;
 
         let spec = settings.evm_version.as_deref().map_or(Ok(Rules::default().spec), fork_named)?;
         let engine = Engine::new(Rules { spec, ..Rules::default() }, tiering);

@@ -30,6 +30,21 @@ pub struct Project {
 }
 
 impl Project {
+    /// An Echidna or Medusa config that makes `contract` a harness: one beside its source or, if it has
+    /// properties, one at the root.
+    pub fn fuzzer_config(&self, contract: &Contract, has_properties: bool) -> Option<PathBuf> {
+        let is_config = |path: &PathBuf| {
+            let stem = files::stem(path).to_lowercase();
+            match files::extension(path).as_str() {
+                "yaml" | "yml" => stem.contains("echidna"),
+                "json" => stem.starts_with("medusa"),
+                _ => false,
+            }
+        };
+        let beside = contract.source_path.as_deref().map(files::parent);
+        beside.into_iter().chain(has_properties.then_some(&*self.root)).flat_map(files::list).find(is_config)
+    }
+
     /// The contract called `name` (`Bank` or `Bank.sol:Bank`), or without a name the obvious one.
     pub fn choose(&self, name: Option<&str>) -> Result<&Arc<Contract>> {
         let chosen = match name {

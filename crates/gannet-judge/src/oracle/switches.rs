@@ -9,7 +9,7 @@ use crate::{Error, Function, Oracle, Result, Settings};
 /// Where Foundry, Echidna and Medusa answer cheatcodes.
 const CHEATCODES: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D");
 
-/// Whether `contract` was written to test others.
+/// Whether `contract` sets up others to test, as a Foundry suite does.
 pub(crate) fn is_harness(contract: &Contract) -> bool {
     contract.abi.function("setUp").into_iter().flatten().any(|function| function.inputs.is_empty())
 }
@@ -51,6 +51,7 @@ impl Switches {
         contract: &Contract,
         settings: &Settings,
         has_properties: bool,
+        is_for_testing: bool,
     ) -> Result<(Self, Reasons)> {
         let name = &contract.name;
         refuse_cheatcodes(
@@ -72,7 +73,7 @@ impl Switches {
                     return Err(Error::Input(format!("the {oracle} oracle cannot check {name}: {obstacle}")));
                 }
                 _ if is_wanted => None,
-                _ => default_reason(oracle, contract).or(obstacle),
+                _ => default_reason(oracle, is_for_testing).or(obstacle),
             };
             reasons.push((oracle, reason));
         }
@@ -108,12 +109,12 @@ fn obstacle(oracle: Oracle, contract: &Contract, has_properties: bool) -> Option
     }
 }
 
-fn default_reason(oracle: Oracle, contract: &Contract) -> Option<&'static str> {
+fn default_reason(oracle: Oracle, is_for_testing: bool) -> Option<&'static str> {
     match oracle {
         Oracle::Assertion | Oracle::Property => None,
         Oracle::Panic | Oracle::UncheckedOverflow | Oracle::EtherLeak | Oracle::AnySelfdestruct => {
             Some("opt-in")
         }
-        _ => is_harness(contract).then_some("opt-in for a harness"),
+        _ => is_for_testing.then_some("opt-in for a harness"),
     }
 }

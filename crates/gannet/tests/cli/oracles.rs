@@ -294,3 +294,18 @@ cases! { is_refused:
     an_unknown_event("Setup", "Linked", &["--event", "Missing"], "\"Missing\" is no event");
     an_unknown_fork("Setup", "Linked", &["--evm-version", "atlantis"], "atlantis");
 }
+
+#[test]
+fn another_fuzzers_config_marks_a_harness() {
+    let bank = fs::read_to_string(repository("examples/Bank.sol")).unwrap();
+    for (config, code) in [("src/echidna.yaml", 0), ("src/Medusa.json", 0), ("echidna.yaml", 1)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("foundry.toml", "");
+        sandbox.write("src/Bank.sol", &bank);
+        sandbox.write(config, "");
+        let run = sandbox.fuzz("src/Bank.sol", &[]).exits(code);
+        if code == 0 {
+            run.says("opt-in for a harness").says("its settings are not read");
+        }
+    }
+}
